@@ -1,0 +1,179 @@
+// Package plan is the one graph of steps that the four strategies, named
+// pipelines, routers and loop modes all compile to.
+package plan
+
+import "time"
+
+// Strategy says how a plan's steps relate.
+type Strategy string
+
+// The strategies. A named pipeline has the strategy Pipeline, and a Name.
+const (
+	Single     Strategy = "single"
+	Parallel   Strategy = "parallel"
+	Sequential Strategy = "sequential"
+	Pipeline   Strategy = "pipeline"
+)
+
+// Plan is a compiled graph: every step has an ID, DependsOn is explicit, steps
+// come after those they depend on, and child pipelines are inlined. Runs store
+// it as JSON, so it stands alone.
+type Plan struct {
+	Strategy Strategy `json:"strategy"`
+	Name     string   `json:"name,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+	Steps    []Step   `json:"steps"`
+	Inputs   Params   `json:"inputs,omitempty"`
+	// Output is a template for the result. Without one, the result is the output
+	// of the last step that completed.
+	Output string `json:"output,omitempty"`
+	// Result is a JSON Schema that the result must fit.
+	Result  Schema  `json:"result,omitempty"`
+	MaxCost float64 `json:"max_cost,omitempty"`
+}
+
+// Step is one node. Exactly one of Agent, Tool, Approval, Question, Pipeline
+// and Router is set. Task, Args, Vars and the texts of approvals and questions
+// are templates, unless Literal is set.
+type Step struct {
+	ID string `json:"id"`
+
+	Agent string `json:"agent,omitempty"`
+	Task  string `json:"task,omitempty"`
+
+	Tool string         `json:"tool,omitempty"`
+	Args map[string]any `json:"args,omitempty"`
+
+	Approval *Approval `json:"approval,omitempty"`
+	Question *Question `json:"question,omitempty"`
+
+	Pipeline string         `json:"pipeline,omitempty"`
+	Vars     map[string]any `json:"vars,omitempty"`
+	Plan     *Plan          `json:"plan,omitempty"` // Pipeline, inlined
+
+	// Router answers Task.
+	Router *Router `json:"router,omitempty"`
+
+	DependsOn []string `json:"depends_on,omitempty"`
+	// When is an expression; the step is skipped if it is false.
+	When string `json:"when,omitempty"`
+	// ForEach is an expression for a list. The step runs for each {item}, side by
+	// side, and fails if there are more than MaxItems. Its output is a JSON list.
+	ForEach  string   `json:"for_each,omitempty"`
+	MaxItems int      `json:"max_items,omitempty"`
+	Timeout  Duration `json:"timeout,omitzero"`
+	Retry    Retry    `json:"retry,omitzero"`
+	OnError  OnError  `json:"on_error,omitzero"`
+	OnFail   *Loop    `json:"on_fail,omitempty"`
+	// Schema is a JSON Schema that the output must fit.
+	Schema Schema `json:"schema,omitempty"`
+	// Reply sends the output to the person at once, while the rest carries on.
+	Reply bool `json:"reply,omitempty"`
+
+	// The compiler sets the rest.
+
+	// Prev is the step that {prev.output} means.
+	Prev string `json:"prev,omitempty"`
+	// Sees lists the steps whose outputs the agent is shown beside its task.
+	Sees []string `json:"sees,omitempty"`
+	// History shows the agent the conversation.
+	History bool `json:"history,omitempty"`
+	// Literal marks a task that a model or person wrote: braces in it are text.
+	Literal bool `json:"literal,omitempty"`
+	// Standby marks a clean-up step, which runs only through an OnError.Run.
+	Standby bool `json:"standby,omitempty"`
+	// Synthesis marks the step that merges parallel results. It runs even when
+	// some of them failed.
+	Synthesis bool `json:"synthesis,omitempty"`
+}
+
+// Retry runs a failed step again. The pause starts at Backoff and doubles.
+type Retry struct {
+	Attempts int      `json:"attempts"` // in all, the first included
+	Backoff  Duration `json:"backoff,omitzero"`
+}
+
+// OnError says what follows a step's failure. At most one field is set; with
+// none, the plan aborts. Users write abort, skip, {agent: ID} or {run: STEP}.
+type OnError struct {
+	Skip  bool   `json:"skip,omitempty"`  // carry on without it
+	Agent string `json:"agent,omitempty"` // give the task to this agent
+	Run   string `json:"run,omitempty"`   // run this clean-up step, then abort
+}
+
+// Loop makes a step a validator: its output is a Verdict, and a failed one goes
+// back to the step Goto.
+type Loop struct {
+	Goto string `json:"goto"`
+	// MaxIterations bounds the jumps back, so the work runs once more than this.
+	MaxIterations int `json:"max_iterations"`
+	// NoProgress stops when the same checks have failed more often than this.
+	NoProgress int `json:"no_progress_ceiling,omitempty"`
+	// RepeatedCritical stops when one critical check has failed more often than this.
+	RepeatedCritical int `json:"repeated_critical_issue_ceiling,omitempty"`
+}
+
+// Policy says whose yes an action needs.
+type Policy struct {
+	// From lists people and roles.
+	From    []string `json:"from,omitempty"`
+	Quorum  int      `json:"quorum,omitempty"`
+	Timeout Duration `json:"timeout,omitzero"`
+}
+
+// Approval is a step that waits for a yes.
+type Approval struct {
+	Text string `json:"text"`
+	Policy
+	// Covers names later tool steps that this one card also approves, with the
+	// arguments that they have when it is shown.
+	Covers []string `json:"covers,omitempty"`
+}
+
+// Question is a step that asks a person for text, one choice or several.
+type Question struct {
+	Text     string   `json:"text"`
+	Choices  []string `json:"choices,omitempty"`
+	Multiple bool     `json:"multiple,omitempty"`
+	// From lists who may answer; empty means whoever started the run.
+	From    []string `json:"from,omitempty"`
+	Timeout Duration `json:"timeout,omitzero"`
+}
+
+// Router starts with one agent, which may hand the request on by the rules.
+type Router struct {
+	Entry           string `json:"entry"`
+	Rules           []Rule `json:"rules"`
+	PreserveContext bool   `json:"preserve_context"`
+	MaxEscalations  int    `json:"max_escalations"`
+}
+
+// Rule hands over to the agent To, or to the people and roles in Person.
+type Rule struct {
+	When   string   `json:"when"` // in plain words
+	To     string   `json:"to,omitempty"`
+	Person []string `json:"person,omitempty"`
+	// Notify is a chat in which to ask the person, instead of the run's own.
+	Notify string `json:"notify,omitempty"`
+}
+
+// Schema is a JSON Schema.
+type Schema map[string]any
+
+// Params are the typed inputs of a pipeline or a tool, by name.
+type Params map[string]Param
+
+// Param is required unless it has a Default or is Optional.
+type Param struct {
+	Type        string   `json:"type,omitempty"` // string (the default), integer, number, boolean, array or object
+	Description string   `json:"description,omitempty"`
+	Pattern     string   `json:"pattern,omitempty"`
+	Enum        []any    `json:"enum,omitempty"`
+	Minimum     *float64 `json:"minimum,omitempty"`
+	Maximum     *float64 `json:"maximum,omitempty"`
+	Default     any      `json:"default,omitempty"`
+	Optional    bool     `json:"optional,omitempty"`
+}
+
+// Duration is written like "90s", "30m" or "7d".
+type Duration struct{ time.Duration }

@@ -1,0 +1,51 @@
+package team
+
+import "github.com/tutti/tutti/team/plan"
+
+// Webhook is a signed route that starts Pipeline, or sends Message, a template
+// over Vars, through the classifier.
+type Webhook struct {
+	Path   string `json:"path"`
+	Verify string `json:"verify"` // github, gitlab, bearer, grafana, pagerduty or standard
+	Secret Secret `json:"secret"`
+	// When, Vars and Requester are expressions over body and headers.
+	When      string            `json:"when,omitempty"`
+	Vars      map[string]string `json:"vars,omitempty"`
+	Requester string            `json:"requester,omitempty"`
+	Pipeline  string            `json:"pipeline,omitempty"`
+	Message   string            `json:"message,omitempty"`
+	Roles     []string          `json:"roles,omitempty"`
+	Notify    string            `json:"notify,omitempty"`
+	// Callback is where the run's result is posted.
+	Callback *Callback `json:"callback,omitempty"`
+	// GitHub lets the route ask for the deliveries that it missed.
+	GitHub *GitHubHook `json:"github,omitempty"`
+}
+
+// Callback is a URL that takes results, signed as Standard Webhooks.
+type Callback struct {
+	URL    string `json:"url"`
+	Secret Secret `json:"secret"`
+}
+
+// GitHubHook names a hook of a repository ("owner/name") or an organisation.
+type GitHubHook struct {
+	Token  Secret `json:"token"`
+	Repo   string `json:"repo,omitempty"`
+	Org    string `json:"org,omitempty"`
+	HookID string `json:"hook_id"`
+	APIURL string `json:"api_url,omitempty"`
+}
+
+// Job runs Steps, Pipeline or Message on a schedule. Its templates can read
+// {now}, {last.output} and {last.time}.
+type Job struct {
+	Schedule string         `json:"schedule"`
+	Timezone string         `json:"timezone,omitempty"` // default UTC
+	Steps    []plan.Step    `json:"steps,omitempty"`
+	Pipeline string         `json:"pipeline,omitempty"`
+	Vars     map[string]any `json:"vars,omitempty"`
+	Message  string         `json:"message,omitempty"`
+	Roles    []string       `json:"roles,omitempty"`
+	Notify   string         `json:"notify,omitempty"`
+}
