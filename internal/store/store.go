@@ -14,6 +14,8 @@ var (
 	ErrConflict = errors.New("store: changed by someone else")
 	// ErrFull means that there is too little room to take on new work.
 	ErrFull = errors.New("the disk is nearly full")
+	// ErrClosed is returned by a Store after Close.
+	ErrClosed = errors.New("store: closed")
 )
 
 // Any, as an expected length or version, skips the check.
@@ -71,4 +73,23 @@ type Range struct {
 	After   string // a whole key to resume after, in the direction of travel
 	Limit   int    // 0 means all
 	Reverse bool
+}
+
+// Bounds returns the keys that r selects: low and above, and below high. An
+// empty high means no upper bound.
+func (r Range) Bounds() (low, high string) {
+	low = r.Prefix
+	for i := len(low) - 1; i >= 0 && high == ""; i-- {
+		if low[i] != 0xff {
+			high = low[:i] + string([]byte{low[i] + 1})
+		}
+	}
+	switch {
+	case r.After == "":
+	case !r.Reverse:
+		low = max(low, r.After+"\x00")
+	case high == "" || r.After < high:
+		high = r.After
+	}
+	return low, high
 }

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+
+	json "github.com/go-json-experiment/json/v1"
+)
+
+// Decode reads stored JSON. Numbers of no fixed type become json.Number, so
+// that an approved argument comes back with every digit.
+func Decode(data []byte, v any) error {
+	d := json.NewDecoder(bytes.NewBuffer(data))
+	d.UseNumber()
+	return d.Decode(v)
+}
+
+// Load decodes a record into v. A missing one leaves v alone, and has Version 0.
+func Load(ctx context.Context, s Store, key string, v any) (Record, error) {
+	r, err := s.Get(ctx, key)
+	if err != nil || r.Version == 0 {
+		return r, err
+	}
+	if err := Decode(r.Value, v); err != nil {
+		return r, fmt.Errorf("reading %q: %w", key, err)
+	}
+	return r, nil
+}
+
+// Item is a record with its value decoded.
+type Item[T any] struct {
+	Record
+	Value T
+}
+
+// Scan yields the records in a range, reading Limit of them at a time.
+func Scan[T any](ctx context.Context, s Store, r Range) iter.Seq2[Item[T], error] {
+	if r.Limit == 0 {
+		r.Limit = 256
+	}
+	return func(yield func(Item[T], error) bool) {
+		for {
+			page, err := s.Range(ctx, r)
+			if err != nil {
+				yield(Item[T]{}, err)
+				return
+			}
+			for _, record := range page {
+				item := Item[T]{Record: record}
+				err := Decode(record.Value, &item.Value)
+				if !yield(item, err) || err != nil {
+					return
+				}
+				r.After = record.Key
+			}
+			if len(page) < r.Limit {
+				return
+			}
+		}
+	}
+}
