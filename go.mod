@@ -1,6 +1,6 @@
 module github.com/tutti/tutti
 
-go 1.26.0
+go 1.26.6
 
 require (
 	charm.land/catwalk v0.52.1 // indirect
@@ -12,6 +12,8 @@ require (
 	github.com/bwmarrin/discordgo v0.28.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/charmbracelet/x/etag v0.2.0 // indirect
+	github.com/clipperhouse/displaywidth v0.11.0 // indirect
+	github.com/clipperhouse/uax29/v2 v2.7.0 // indirect
 	github.com/coder/websocket v1.8.15 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/expr-lang/expr v1.18.2 // indirect

@@ -68,6 +68,7 @@ type File struct {
 // Part is one platform message: either Text, in the platform's markup, or a File.
 type Part struct {
 	Text     string
+	Plain    string // Text without markup, for notifications and as a last resort
 	Buttons  []Button
 	Mentions []User
 	File     *File
