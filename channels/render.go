@@ -29,8 +29,11 @@ func Render(m Message, format markdown.Format) []Part {
 	if len(parts) > 0 {
 		parts[len(parts)-1].Buttons = m.Buttons
 	}
-	for i := range m.Files {
-		parts = append(parts, Part{File: &m.Files[i], Quiet: m.Quiet})
+	for _, file := range m.Files {
+		if len(file.Data) == 0 {
+			file.Data = []byte("\n") // nor an empty file
+		}
+		parts = append(parts, Part{File: &file, Quiet: m.Quiet})
 	}
 	if len(parts) > 0 {
 		parts[0].ReplyTo = m.ReplyTo
