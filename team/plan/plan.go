@@ -1,8 +1,7 @@
 // Package plan is the one graph of steps that the four strategies, named
-// pipelines, routers and loop modes all compile to.
+// pipelines, routers and loop modes all compile to. Struct tags other than json
+// say how package team reads a field from a file.
 package plan
-
-import "time"
 
 // Strategy says how a plan's steps relate.
 type Strategy string
@@ -38,18 +37,18 @@ type Plan struct {
 type Step struct {
 	ID string `json:"id"`
 
-	Agent string `json:"agent,omitempty"`
+	Agent string `json:"agent,omitempty" key:"name"`
 	Task  string `json:"task,omitempty"`
 
-	Tool string         `json:"tool,omitempty"`
+	Tool string         `json:"tool,omitempty" key:"name"`
 	Args map[string]any `json:"args,omitempty"`
 
 	Approval *Approval `json:"approval,omitempty"`
 	Question *Question `json:"question,omitempty"`
 
-	Pipeline string         `json:"pipeline,omitempty"`
+	Pipeline string         `json:"pipeline,omitempty" key:"name"`
 	Vars     map[string]any `json:"vars,omitempty"`
-	Plan     *Plan          `json:"plan,omitempty"` // Pipeline, inlined
+	Plan     *Plan          `json:"plan,omitempty" key:"-"` // Pipeline, inlined
 
 	// Router answers Task.
 	Router *Router `json:"router,omitempty"`
@@ -60,7 +59,7 @@ type Step struct {
 	// ForEach is an expression for a list. The step runs for each {item}, side by
 	// side, and fails if there are more than MaxItems. Its output is a JSON list.
 	ForEach  string   `json:"for_each,omitempty"`
-	MaxItems int      `json:"max_items,omitempty"`
+	MaxItems int      `json:"max_items,omitempty" min:"1" max:"10000"`
 	Timeout  Duration `json:"timeout,omitzero"`
 	Retry    Retry    `json:"retry,omitzero"`
 	OnError  OnError  `json:"on_error,omitzero"`
@@ -73,40 +72,40 @@ type Step struct {
 	// The compiler sets the rest.
 
 	// Prev is the step that {prev.output} means.
-	Prev string `json:"prev,omitempty"`
+	Prev string `json:"prev,omitempty" key:"-"`
 	// Sees lists the steps whose outputs the agent is shown beside its task.
-	Sees []string `json:"sees,omitempty"`
+	Sees []string `json:"sees,omitempty" key:"-"`
 	// History shows the agent the conversation.
-	History bool `json:"history,omitempty"`
+	History bool `json:"history,omitempty" key:"-"`
 	// Literal marks a task that a model or person wrote: braces in it are text.
-	Literal bool `json:"literal,omitempty"`
+	Literal bool `json:"literal,omitempty" key:"-"`
 	// Standby marks a clean-up step, which runs only through an OnError.Run.
-	Standby bool `json:"standby,omitempty"`
+	Standby bool `json:"standby,omitempty" key:"-"`
 	// Synthesis marks the step that merges parallel results. It runs even when
 	// some of them failed.
-	Synthesis bool `json:"synthesis,omitempty"`
+	Synthesis bool `json:"synthesis,omitempty" key:"-"`
 }
 
 // Retry runs a failed step again. The pause starts at Backoff and doubles.
 type Retry struct {
-	Attempts int      `json:"attempts"` // in all, the first included
-	Backoff  Duration `json:"backoff,omitzero"`
+	Attempts int      `json:"attempts" key:"required,short" min:"1" max:"100"` // in all, the first included
+	Backoff  Duration `json:"backoff,omitzero" default:"1s"`
 }
 
 // OnError says what follows a step's failure. At most one field is set; with
 // none, the plan aborts. Users write abort, skip, {agent: ID} or {run: STEP}.
 type OnError struct {
-	Skip  bool   `json:"skip,omitempty"`  // carry on without it
-	Agent string `json:"agent,omitempty"` // give the task to this agent
-	Run   string `json:"run,omitempty"`   // run this clean-up step, then abort
+	Skip  bool   `json:"skip,omitempty"`             // carry on without it
+	Agent string `json:"agent,omitempty" key:"name"` // give the task to this agent
+	Run   string `json:"run,omitempty"`              // run this clean-up step, then abort
 }
 
 // Loop makes a step a validator: its output is a Verdict, and a failed one goes
 // back to the step Goto.
 type Loop struct {
-	Goto string `json:"goto"`
+	Goto string `json:"goto" key:"required,short"`
 	// MaxIterations bounds the jumps back, so the work runs once more than this.
-	MaxIterations int `json:"max_iterations"`
+	MaxIterations int `json:"max_iterations" default:"3" min:"1" max:"100"`
 	// NoProgress stops when the same checks have failed more often than this.
 	NoProgress int `json:"no_progress_ceiling,omitempty"`
 	// RepeatedCritical stops when one critical check has failed more often than this.
@@ -116,14 +115,16 @@ type Loop struct {
 // Policy says whose yes an action needs.
 type Policy struct {
 	// From lists people and roles.
-	From    []string `json:"from,omitempty"`
-	Quorum  int      `json:"quorum,omitempty"`
+	From    []string `json:"from,omitempty" key:"name"`
+	Quorum  int      `json:"quorum,omitempty" min:"1"`
 	Timeout Duration `json:"timeout,omitzero"`
+	// To lists further chats for the card. The word approvers sends it to each of them.
+	To []string `json:"to,omitempty"`
 }
 
 // Approval is a step that waits for a yes.
 type Approval struct {
-	Text string `json:"text"`
+	Text string `json:"text" key:"required,short"`
 	Policy
 	// Covers names later tool steps that this one card also approves, with the
 	// arguments that they have when it is shown.
@@ -132,48 +133,27 @@ type Approval struct {
 
 // Question is a step that asks a person for text, one choice or several.
 type Question struct {
-	Text     string   `json:"text"`
+	Text     string   `json:"text" key:"required,short"`
 	Choices  []string `json:"choices,omitempty"`
 	Multiple bool     `json:"multiple,omitempty"`
 	// From lists who may answer; empty means whoever started the run.
-	From    []string `json:"from,omitempty"`
-	Timeout Duration `json:"timeout,omitzero"`
+	From    []string `json:"from,omitempty" key:"name"`
+	Timeout Duration `json:"timeout,omitzero" default:"24h"`
 }
 
 // Router starts with one agent, which may hand the request on by the rules.
 type Router struct {
-	Entry           string `json:"entry"`
-	Rules           []Rule `json:"rules"`
-	PreserveContext bool   `json:"preserve_context"`
-	MaxEscalations  int    `json:"max_escalations"`
+	Entry           string `json:"entry" key:"required,name"`
+	Rules           []Rule `json:"rules" key:"required"`
+	PreserveContext bool   `json:"preserve_context" default:"true"`
+	MaxEscalations  int    `json:"max_escalations" default:"3" min:"1" max:"100"`
 }
 
 // Rule hands over to the agent To, or to the people and roles in Person.
 type Rule struct {
-	When   string   `json:"when"` // in plain words
-	To     string   `json:"to,omitempty"`
-	Person []string `json:"person,omitempty"`
+	When   string   `json:"when" key:"required"` // in plain words
+	To     string   `json:"to,omitempty" key:"name"`
+	Person []string `json:"person,omitempty" key:"name"`
 	// Notify is a chat in which to ask the person, instead of the run's own.
 	Notify string `json:"notify,omitempty"`
 }
-
-// Schema is a JSON Schema.
-type Schema map[string]any
-
-// Params are the typed inputs of a pipeline or a tool, by name.
-type Params map[string]Param
-
-// Param is required unless it has a Default or is Optional.
-type Param struct {
-	Type        string   `json:"type,omitempty"` // string (the default), integer, number, boolean, array or object
-	Description string   `json:"description,omitempty"`
-	Pattern     string   `json:"pattern,omitempty"`
-	Enum        []any    `json:"enum,omitempty"`
-	Minimum     *float64 `json:"minimum,omitempty"`
-	Maximum     *float64 `json:"maximum,omitempty"`
-	Default     any      `json:"default,omitempty"`
-	Optional    bool     `json:"optional,omitempty"`
-}
-
-// Duration is written like "90s", "30m" or "7d".
-type Duration struct{ time.Duration }
