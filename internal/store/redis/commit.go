@@ -1,0 +1,108 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/tutti/tutti/internal/store"
+)
+
+// Commit implements [store.Store]. Once the batch is on its way, ctx is ignored,
+// so that the caller learns the outcome if Redis does answer.
+func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	var reply *goredis.Cmd
+	var err error
+	if b.Sync {
+		reply, err = s.commitSynced(ctx, s.args("commit", encode(b)...))
+	} else {
+		reply = s.call(ctx, "commit", encode(b)...)
+	}
+	taken, replyErr := reply.Int64Slice()
+	if errors.Is(replyErr, goredis.Nil) {
+		return store.ErrConflict
+	}
+	if replyErr != nil {
+		return explain(replyErr)
+	}
+	if err != nil {
+		return explain(err)
+	}
+	for i, task := range b.Tasks {
+		task.Taken = taken[i] == 1
+	}
+	return nil
+}
+
+// commitSynced uses a pipeline, since a wait covers only its own connection's
+// writes. Its error says whether the batch, if it was applied, is also safe.
+func (s *Store) commitSynced(ctx context.Context, args []any) (reply *goredis.Cmd, err error) {
+	for _, eval := range []func(context.Context, goredis.Scripter, []string, ...any) *goredis.Cmd{s.script.EvalSha, s.script.Eval} {
+		var disk, replica *goredis.Cmd
+		pipe := s.client.Pipeline()
+		reply = eval(ctx, pipe, nil, args...)
+		if s.durability.disk {
+			disk = pipe.Do(ctx, "WAITAOF", 1, 0, syncTimeout.Milliseconds())
+		}
+		if s.durability.replica {
+			replica = pipe.Do(ctx, "WAIT", 1, syncTimeout.Milliseconds())
+		}
+		_, err = pipe.Exec(ctx)
+		if goredis.HasErrorPrefix(reply.Err(), "NOSCRIPT") {
+			continue // nothing has run
+		}
+		if err == nil && disk != nil {
+			if synced, _ := disk.Int64Slice(); len(synced) == 0 || synced[0] == 0 {
+				err = fmt.Errorf("a write did not reach the disk within %s", syncTimeout)
+			}
+		}
+		if err == nil && replica != nil && replica.Val() == int64(0) {
+			err = fmt.Errorf("a write did not reach a replica within %s", syncTimeout)
+		}
+		break
+	}
+	return reply, err
+}
+
+// encode lays a batch out for store.lua: each list is its length and then its
+// items' fields.
+func encode(b *store.Batch) []any {
+	args := make([]any, 0, 64)
+	args = append(args, b.Sync, len(b.Appends))
+	for _, a := range b.Appends {
+		args = append(args, a.Stream, a.At, len(a.Entries))
+		for _, entry := range a.Entries {
+			args = append(args, entry)
+		}
+	}
+	args = append(args, len(b.Puts))
+	for _, p := range b.Puts {
+		args = append(args, p.Key, p.Version, p.Value == nil, p.Value)
+	}
+	args = append(args, len(b.Adds))
+	for _, a := range b.Adds {
+		args = append(args, a.Group, a.Name, a.Delta)
+	}
+	args = append(args, len(b.Tasks))
+	for _, t := range b.Tasks {
+		var at any = ""
+		if !t.At.IsZero() {
+			at = t.At.UnixMicro()
+		}
+		args = append(args, [...]string{store.Wake: "wake", store.Take: "take", store.Release: "release"}[t.Op], t.Queue, t.ID, at)
+	}
+	args = append(args, len(b.DropStreams)+len(b.DropCounters))
+	for _, stream := range b.DropStreams {
+		args = append(args, "stream:"+stream)
+	}
+	for _, group := range b.DropCounters {
+		args = append(args, "counters:"+group)
+	}
+	return args
+}

@@ -1,0 +1,93 @@
+package redis
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+)
+
+const beatsPerLease = 6
+
+// claimCount numbers a queue's Claims. One that failed is asked for again under the
+// same number, or tasks leased in a lost reply would be held and never worked on.
+type claimCount struct {
+	sync.Mutex
+	answered int
+	failed   bool
+}
+
+// Claim implements [store.Store].
+func (s *Store) Claim(ctx context.Context, queue string, limit int) ([]string, error) {
+	stored, _ := s.claims.LoadOrStore(queue, &claimCount{})
+	c := stored.(*claimCount)
+	c.Lock()
+	defer c.Unlock()
+	reply, err := s.call(ctx, "claim", queue, max(limit, 0), c.answered+1, c.failed).StringSlice()
+	if c.failed = err != nil; c.failed {
+		s.hub.DueAt(queue, time.Now().Add(s.lease/beatsPerLease))
+		return nil, explain(err)
+	}
+	c.answered++
+	s.dueAt(queue, reply[0])
+	return reply[1:], nil
+}
+
+// dueAt takes a time in Unix microseconds, or "" for never.
+func (s *Store) dueAt(queue, at string) {
+	if micros, err := strconv.ParseFloat(at, 64); err == nil {
+		s.hub.DueAt(queue, time.UnixMicro(int64(micros)))
+	}
+}
+
+func (s *Store) beat(ctx context.Context) error {
+	if err := s.checkMemory(ctx); err != nil {
+		return err
+	}
+	return s.call(ctx, "beat").Err()
+}
+
+func (s *Store) keepAlive(ctx context.Context) {
+	ticker := time.NewTicker(s.lease / beatsPerLease)
+	defer ticker.Stop()
+	away := false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		// One dead connection must not use up the whole lease.
+		attempt, cancel := context.WithTimeout(ctx, s.lease/3)
+		err := s.beat(attempt)
+		cancel()
+		if away && err == nil {
+			s.hub.Everything()
+		}
+		away = err != nil
+	}
+}
+
+// listen passes on what store.lua announces, until Close.
+func (s *Store) listen() {
+	for event := range s.news.ChannelWithSubscriptions() {
+		var kind, rest string
+		if message, ok := event.(*goredis.Message); ok {
+			kind, rest, _ = strings.Cut(message.Payload, " ")
+		}
+		switch kind {
+		case "appended":
+			s.hub.Appended(rest)
+		case "due":
+			fields := strings.SplitN(rest, " ", 3)
+			if len(fields) == 3 && (fields[0] == "" || fields[0] == s.holder) {
+				s.dueAt(fields[2], fields[1])
+			}
+		default: // a holder has gone, or the connection is new and news was missed
+			s.hub.Everything()
+		}
+	}
+}
