@@ -73,8 +73,9 @@ func (t template) split(arg string) (pieces []piece) {
 }
 
 func (t template) expand(values map[string]any) (args []string, err error) {
-	flagsEnded, size := false, 0
+	flagsEnded, flagLostItsValue, size := false, false, 0
 	for _, pieces := range t.args {
+		before := len(args)
 		variants := []map[string]any{values}
 		if items, ok := itemsOf(values[pieces[0].text]); ok && len(pieces) == 1 && pieces[0].isParam {
 			variants = nil
@@ -95,7 +96,9 @@ func (t template) expand(values map[string]any) (args []string, err error) {
 				return nil, fmt.Errorf("the arguments are longer than %d KB in all", maxArguments>>10)
 			}
 		}
-		flagsEnded = flagsEnded || len(pieces) == 1 && pieces[0] == piece{text: "--"}
+		// A flag whose own value was dropped would take the "--" in its place.
+		flagsEnded = flagsEnded || !flagLostItsValue && len(pieces) == 1 && pieces[0] == piece{text: "--"}
+		flagLostItsValue = len(args) == before && strings.HasPrefix(args[before-1], "-")
 	}
 	return args, nil
 }

@@ -32,6 +32,7 @@ func TestArguments(t *testing.T) {
 		{run: "{a} --", args: args{"a": "--force"}, refusal: `a must not start with "-"`},
 		{run: "{a}", args: args{"a": json.Number("-1")}, refusal: `a must not start with "-"`},
 		{run: "{a}", args: args{"a": []any{"fine", "-x"}}, refusal: `a must not start with "-"`},
+		{run: "-m {b} -- {a}", args: args{"a": "--force"}, refusal: `a must not start with "-"`},
 		{run: "{a}{b}", args: args{"a": "", "b": "-x"}, refusal: `b must not start with "-"`},
 		{run: "{a}-rf", args: args{"a": ""}, refusal: "a must not be empty"},
 		{run: "{mode}", args: args{"mode": "-other"}, refusal: `mode must not start with "-"`},
