@@ -2,7 +2,7 @@ package team
 
 import "github.com/tutti/tutti/team/plan"
 
-// Pipeline is a named plan as users write it.
+// Pipeline is a named plan. Once loaded, its Steps and Inputs are the compiled ones.
 type Pipeline struct {
 	// Description tells the classifier when to choose it.
 	Description string      `json:"description,omitempty"`
@@ -13,12 +13,12 @@ type Pipeline struct {
 	MaxCost     float64     `json:"max_cost,omitempty"`
 	// Allow lists the people and roles who may start it. Without it, only its
 	// triggers and the local command line can.
-	Allow []string `json:"allow,omitempty"`
+	Allow []string `json:"allow,omitempty" key:"name"`
 }
 
 // Router is started like a pipeline with the one input, message.
 type Router struct {
 	Description string `json:"description,omitempty"`
 	plan.Router
-	Allow []string `json:"allow,omitempty"`
+	Allow []string `json:"allow,omitempty" key:"name"`
 }

@@ -9,118 +9,122 @@ import "github.com/tutti/tutti/team/plan"
 type Team struct {
 	Name string `json:"name,omitempty"`
 	// Listen serves webhooks, the API and the console.
-	Listen string `json:"listen,omitempty"`
+	Listen string `json:"listen,omitempty" default:"127.0.0.1:18800"`
 	// WebhookListen, if set, serves the signed routes alone.
 	WebhookListen string `json:"webhook_listen,omitempty"`
-	PublicURL     string `json:"public_url,omitempty"`
+	PublicURL     string `json:"public_url,omitempty" key:"url"`
 	// Store is a folder or a redis:// URL.
-	Store string `json:"store,omitempty"`
+	Store string `json:"store,omitempty" default:".tutti"`
 
-	Models     map[string]Model  `json:"models"`
-	Classifier Classifier        `json:"classifier,omitzero"`
-	People     map[string]Person `json:"people,omitempty"`
-	Roles      map[string]Role   `json:"roles,omitempty"`
+	Models     map[string]Model  `json:"models" key:"required,name"`
+	Classifier Classifier        `json:"classifier,omitzero" default:"{}"`
+	People     map[string]Person `json:"people,omitempty" key:"name"`
+	Roles      map[string]Role   `json:"roles,omitempty" key:"name"`
 
-	Principal   Agent           `json:"principal"`
+	Principal   Agent           `json:"principal" key:"required"`
 	Specialists []Agent         `json:"specialists,omitempty"`
-	Tools       map[string]Tool `json:"tools,omitempty"`
+	Tools       map[string]Tool `json:"tools,omitempty" key:"name"`
 
 	Channels  Channels            `json:"channels,omitzero"`
-	Pipelines map[string]Pipeline `json:"pipelines,omitempty"`
-	Routers   map[string]Router   `json:"routers,omitempty"`
+	Pipelines map[string]Pipeline `json:"pipelines,omitempty" key:"name"`
+	Routers   map[string]Router   `json:"routers,omitempty" key:"name"`
 	Webhooks  []Webhook           `json:"webhooks,omitempty"`
-	Cron      map[string]Job      `json:"cron,omitempty"`
+	Cron      map[string]Job      `json:"cron,omitempty" key:"name"`
 
-	Limits Limits `json:"limits,omitzero"`
+	Limits Limits `json:"limits,omitzero" default:"{}"`
 
 	// Dir is the folder that relative paths start from.
 	Dir string `json:"-"`
-}
 
-// Secret is a credential. It prints and marshals as a mask; string(s) is the value.
-type Secret string
+	agents   map[string]Agent
+	accounts map[account]string
+	holders  map[string][]string // the people of each role
+	plans    map[string]*plan.Plan
+	jobPlans map[string]*plan.Plan
+	secrets  []string
+}
 
 // Model is one way to reach a language model.
 type Model struct {
-	Provider string `json:"provider"` // anthropic, openai, openai-compatible or script
+	Provider string `json:"provider" key:"required" enum:"anthropic,openai,openai-compatible,script"`
 	Model    string `json:"model,omitempty"`
-	BaseURL  string `json:"base_url,omitempty"`
+	BaseURL  string `json:"base_url,omitempty" key:"url"`
 	APIKey   Secret `json:"api_key,omitempty"`
 	// Script is the rules file of the script provider.
-	Script string `json:"script,omitempty"`
+	Script string `json:"script,omitempty" key:"path"`
 	Price  *Price `json:"price,omitempty"`
 	// Context and MaxTokens are in tokens; 0 leaves them to the model's listing.
 	Context   int           `json:"context,omitempty"`
 	MaxTokens int           `json:"max_tokens,omitempty"`
-	Timeout   plan.Duration `json:"timeout,omitzero"`  // of one attempt; default 5m
-	Retries   *int          `json:"retries,omitempty"` // default 2
+	Timeout   plan.Duration `json:"timeout,omitzero" default:"5m"` // of one attempt
+	Retries   *int          `json:"retries,omitempty" default:"2" max:"20"`
 	// Fallback names the model to use when this one has failed.
-	Fallback string `json:"fallback,omitempty"`
+	Fallback string `json:"fallback,omitempty" key:"name"`
 	// Extra fields are added to each request's body.
 	Extra map[string]any `json:"extra,omitempty"`
 }
 
 // Price is in USD per million tokens.
 type Price struct {
-	Input      float64  `json:"input"`
-	Output     float64  `json:"output"`
+	Input      float64  `json:"input" key:"required"`
+	Output     float64  `json:"output" key:"required"`
 	CacheRead  *float64 `json:"cache_read,omitempty"`
 	CacheWrite *float64 `json:"cache_write,omitempty"`
 }
 
 // Classifier chooses a plan for each message.
 type Classifier struct {
-	Model string `json:"model,omitempty"`
+	Model string `json:"model,omitempty" key:"name"`
 	// Instructions are added to its prompt.
 	Instructions string        `json:"instructions,omitempty"`
-	Timeout      plan.Duration `json:"timeout,omitzero"` // default 30s
+	Timeout      plan.Duration `json:"timeout,omitzero" default:"30s"`
 	// Router, if set, takes every message in the classifier's place.
-	Router string `json:"router,omitempty"`
+	Router string `json:"router,omitempty" key:"name"`
 }
 
 // Person is one identity across every channel and the API.
 type Person struct {
 	Name     string   `json:"name,omitempty"`
-	Telegram string   `json:"telegram,omitempty"`
-	Slack    string   `json:"slack,omitempty"`
-	Discord  string   `json:"discord,omitempty"`
-	GitHub   string   `json:"github,omitempty"`
-	Roles    []string `json:"roles,omitempty"`
+	Telegram string   `json:"telegram,omitempty" key:"id"`
+	Slack    string   `json:"slack,omitempty" key:"id"`
+	Discord  string   `json:"discord,omitempty" key:"id"`
+	GitHub   string   `json:"github,omitempty" key:"id"`
+	Roles    []string `json:"roles,omitempty" key:"name"`
 	Token    Secret   `json:"token,omitempty"`
 }
 
 // Role gives a role to more people than those who list it themselves.
 type Role struct {
-	Slack   string `json:"slack,omitempty"`   // a user group's id
-	Discord string `json:"discord,omitempty"` // a role's id
+	Slack   string `json:"slack,omitempty" key:"id"`   // a user group's id
+	Discord string `json:"discord,omitempty" key:"id"` // a role's id
 }
 
 // Agent is the principal or a specialist.
 type Agent struct {
-	ID            string    `json:"id"`
+	ID            string    `json:"id" key:"required,name"`
 	Name          string    `json:"name,omitempty"`
-	Soul          string    `json:"soul"`
+	Soul          string    `json:"soul" key:"required"`
 	Capabilities  []string  `json:"capabilities,omitempty"`
-	Model         string    `json:"model,omitempty"`
-	CanDelegateTo []string  `json:"can_delegate_to,omitempty"`
+	Model         string    `json:"model,omitempty" key:"name"`
+	CanDelegateTo []string  `json:"can_delegate_to,omitempty" key:"name"`
 	Tools         ToolRules `json:"tools,omitzero"`
-	MaxTurns      int       `json:"max_turns,omitempty"` // default 20
+	MaxTurns      int       `json:"max_turns,omitempty" default:"20" min:"1"`
 }
 
 // ToolRules hold names and globs. Deny wins, and nothing is allowed by default.
 type ToolRules struct {
-	Allow []string `json:"allow,omitempty"`
-	Deny  []string `json:"deny,omitempty"`
+	Allow []string `json:"allow,omitempty" key:"short,name"`
+	Deny  []string `json:"deny,omitempty" key:"name"`
 }
 
 // Tool is a command that agents and pipelines can run.
 type Tool struct {
 	Description string `json:"description,omitempty"`
 	// Run is an argument list with {param} placeholders, never a shell line.
-	Run     []string          `json:"run,omitempty"`
+	Run     []string          `json:"run,omitempty" key:"required"`
 	Params  plan.Params       `json:"params,omitempty"`
-	Dir     string            `json:"dir,omitempty"`
-	Timeout plan.Duration     `json:"timeout,omitzero"` // default 30m
+	Dir     string            `json:"dir,omitempty" key:"path" default:"."`
+	Timeout plan.Duration     `json:"timeout,omitzero" default:"30m"`
 	Env     map[string]string `json:"env,omitempty"`
 	// Secrets are environment variables whose values are masked everywhere.
 	Secrets map[string]Secret `json:"secrets,omitempty"`
@@ -137,8 +141,8 @@ type Approval struct {
 
 // Limits bound the work that Tutti takes on.
 type Limits struct {
-	Concurrency int           `json:"concurrency,omitempty"` // runs at work at once; default 256
-	Queue       int           `json:"queue,omitempty"`       // requests waiting in one conversation; default 100
-	Backlog     int           `json:"backlog,omitempty"`     // requests waiting for a free place; default 100,000
-	Retention   plan.Duration `json:"retention,omitzero"`    // of finished runs; default 30d
+	Concurrency int           `json:"concurrency,omitempty" default:"256" min:"1"` // runs at work at once
+	Queue       int           `json:"queue,omitempty" default:"100" min:"1"`       // requests waiting in one conversation
+	Backlog     int           `json:"backlog,omitempty" default:"100000" min:"1"`  // requests waiting for a free place
+	Retention   plan.Duration `json:"retention,omitzero" default:"30d"`            // of finished runs
 }

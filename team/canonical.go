@@ -1,0 +1,50 @@
+package team
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/goccy/go-yaml"
+)
+
+// JSON prints the team as it was understood: defaults filled in, pipelines
+// compiled, and secrets masked wherever they appear.
+func (t *Team) JSON() ([]byte, error) {
+	data, err := json.Marshal(t)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	hide := masker(t.Secrets())
+	decoder, encoder := jsontext.NewDecoder(bytes.NewReader(data)), jsontext.NewEncoder(&out, jsontext.WithIndent("  "))
+	for {
+		token, err := decoder.ReadToken()
+		if err == io.EOF {
+			return out.Bytes(), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if parent, read := decoder.StackIndex(decoder.StackDepth()); token.Kind() == '"' && (parent != '{' || read%2 == 0) {
+			token = jsontext.String(hide.Replace(token.String()))
+		}
+		if err := encoder.WriteToken(token); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// YAML prints what JSON does, as YAML.
+func (t *Team) YAML() ([]byte, error) {
+	data, err := t.JSON()
+	if err != nil {
+		return nil, err
+	}
+	var ordered any
+	if err := yaml.UnmarshalWithOptions(data, &ordered, yaml.UseOrderedMap()); err != nil {
+		return nil, err
+	}
+	return yaml.MarshalWithOptions(ordered, yaml.IndentSequence(true), yaml.UseLiteralStyleIfMultiline(true))
+}

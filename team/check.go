@@ -1,0 +1,266 @@
+package team
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tutti/tutti/team/plan"
+)
+
+var (
+	plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
+	toolName  = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`) // what every provider takes
+	envName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// checkTeam checks what decoding cannot, fills in the defaults that depend on
+// other keys, and compiles the plans.
+func (l *loader) checkTeam() {
+	l.checkServer()
+	l.checkModels()
+	l.checkPeople()
+	l.checkChannels()
+	for name, tool := range inOrder(l.team.Tools) {
+		l.team.Tools[name] = l.checkTool(name, tool, place("tools").key(name))
+	}
+	l.checkAgents()
+	l.compilePlans()
+	l.checkWebhooks()
+	l.checkJobs()
+}
+
+// known reports whether name is in a section, and says so if it should be.
+func known[V any](l *loader, at place, kind, name string, section map[string]V) bool {
+	_, ok := section[name]
+	if !ok && !l.unchecked && !l.unread[place(kind+"s")] {
+		l.unknown(at, kind, name, func() []string { return keys(section) })
+	}
+	return ok
+}
+
+func (l *loader) checkName(at place, name string) {
+	if !plainName.MatchString(name) {
+		l.fault(at, "a name is made of letters, digits, _, - and ., with no spaces")
+	}
+}
+
+func (l *loader) checkServer() {
+	t := l.team
+	t.Listen = l.address("listen", t.Listen)
+	if t.WebhookListen != "" {
+		t.WebhookListen = l.address("webhook_listen", t.WebhookListen)
+		if t.WebhookListen == t.Listen && !strings.HasSuffix(t.Listen, ":0") {
+			l.fault("webhook_listen", "must differ from listen")
+		}
+	}
+	t.PublicURL = strings.TrimRight(t.PublicURL, "/")
+	if !strings.Contains(t.Store, "://") {
+		t.Store = l.absolute(cmp.Or(t.Store, ".tutti"))
+	} else if u, err := url.Parse(t.Store); err != nil || u.Host == "" || u.Scheme != "redis" && u.Scheme != "rediss" {
+		l.fault("store", "must be a folder, or a URL such as redis://host:6379/0 with any special characters in its password percent-encoded")
+	}
+}
+
+// address checks host:port. A port alone is one on loopback.
+func (l *loader) address(at place, address string) string {
+	if !strings.Contains(address, ":") {
+		address = "127.0.0.1:" + address
+	}
+	_, port, err := net.SplitHostPort(address)
+	if _, notPort := strconv.ParseUint(port, 10, 16); err != nil || notPort != nil {
+		l.fault(at, "must be host:port, such as 127.0.0.1:18800")
+	}
+	return address
+}
+
+func (l *loader) checkModels() {
+	t := l.team
+	for name, m := range inOrder(t.Models) {
+		at := place("models").key(name)
+		needs := func(key string, missing bool) {
+			if missing {
+				l.fault(at.key(key), "is required for the provider %s", m.Provider)
+			}
+		}
+		needs("script", m.Provider == "script" && m.Script == "")
+		needs("model", m.Provider != "script" && m.Provider != "" && m.Model == "")
+		needs("base_url", m.Provider == "openai-compatible" && m.BaseURL == "")
+		needs("api_key", (m.Provider == "anthropic" || m.Provider == "openai") && m.BaseURL == "" && m.APIKey == "")
+		if m.Fallback != "" && known(l, at.key("fallback"), "model", m.Fallback, t.Models) && t.fallsBackTo(name) {
+			l.fault(at.key("fallback"), "leads back to %s", name)
+		}
+	}
+	t.Classifier.Model = l.model("classifier.model", t.Classifier.Model)
+	if t.Classifier.Router != "" {
+		known(l, "classifier.router", "router", t.Classifier.Router, t.Routers)
+	}
+}
+
+func (t *Team) fallsBackTo(name string) bool {
+	next := name
+	for range t.Models {
+		if next = t.Models[next].Fallback; next == name {
+			return true
+		}
+	}
+	return false
+}
+
+// model returns the model that a key names, or else the default or only one.
+func (l *loader) model(at place, name string) string {
+	models := l.team.Models
+	if name != "" {
+		known(l, at, "model", name, models)
+		return name
+	}
+	if len(models) == 1 {
+		return keys(models)[0]
+	}
+	if _, ok := models[DefaultModel]; !ok {
+		l.fault("models", "one model must be named default, unless the classifier and every agent name their own")
+	}
+	return DefaultModel
+}
+
+func (l *loader) checkAgents() {
+	t := l.team
+	t.agents = map[string]Agent{}
+	agents, places := []*Agent{&t.Principal}, []place{"principal"}
+	var specialists []string
+	for i := range t.Specialists {
+		agents, places = append(agents, &t.Specialists[i]), append(places, place("specialists").item(i))
+		specialists = append(specialists, t.Specialists[i].ID)
+	}
+	if t.Principal.CanDelegateTo == nil {
+		t.Principal.CanDelegateTo = specialists
+	}
+	for i, agent := range agents {
+		at := places[i]
+		l.checkName(at.key("id"), agent.ID)
+		if _, twice := t.agents[agent.ID]; twice {
+			l.fault(at.key("id"), "two agents have the id %q", agent.ID)
+		}
+		agent.Name = cmp.Or(agent.Name, agent.ID)
+		agent.Model = l.model(at.key("model"), agent.Model)
+		l.checkToolNames(agent.Tools.Allow, at.key("tools.allow"))
+		l.checkToolNames(agent.Tools.Deny, at.key("tools.deny"))
+		t.agents[agent.ID] = *agent
+	}
+	for i, agent := range agents {
+		for j, id := range agent.CanDelegateTo {
+			l.knownAgent(places[i].key("can_delegate_to").item(j), id)
+		}
+	}
+}
+
+func (l *loader) knownAgent(at place, id string) {
+	if !l.unread["principal"] && !l.unread["specialists"] {
+		known(l, at, "agent", id, l.team.agents)
+	}
+}
+
+func (l *loader) checkToolNames(globs []string, at place) {
+	for i, glob := range globs {
+		if _, err := path.Match(glob, ""); err != nil {
+			l.fault(at.item(i), "%q is not a valid glob", glob)
+		} else if !strings.ContainsAny(glob, "*?[") {
+			known(l, at.item(i), "tool", glob, l.team.Tools)
+		}
+	}
+}
+
+func (l *loader) checkTool(name string, tool Tool, at place) Tool {
+	if !toolName.MatchString(name) {
+		l.fault(at, "a tool's name has up to 64 of the characters a-z, 0-9, _ and -")
+	}
+	l.checkParams(tool.Params, at.key("params"))
+	l.checkCommand(tool, at.key("run"))
+	for variable := range inOrder(tool.Env) {
+		l.checkVariable(variable, at.key("env"))
+	}
+	for variable := range inOrder(tool.Secrets) {
+		l.checkVariable(variable, at.key("secrets"))
+		if _, twice := tool.Env[variable]; twice {
+			l.fault(at.key("secrets").key(variable), "is also in env")
+		}
+	}
+	switch approval := &tool.Approval; {
+	case !approval.None:
+		l.checkPolicy(&approval.Policy, at.key("approval"), true)
+	case approval.From != nil || approval.Quorum != 0 || approval.Timeout.Duration != 0:
+		l.fault(at.key("approval"), "is none or a policy, not both")
+	}
+	return tool
+}
+
+func (l *loader) checkVariable(name string, at place) {
+	if !envName.MatchString(name) {
+		l.fault(at, "the variable that starts with %q needs a name made of letters, digits and _", keyName(name))
+	}
+}
+
+func (l *loader) checkCommand(tool Tool, at place) {
+	if len(tool.Run) == 0 {
+		return
+	}
+	switch program := tool.Run[0]; {
+	case len(tool.Run) == 1 && strings.ContainsAny(program, " \t\n") && !exists(l.absolute(program)):
+		l.fault(at, `is a list of arguments, never a shell line: write [program, first, "{second}"]`)
+	case program == "" || len(plan.Placeholders(program)) > 0:
+		l.fault(at.item(0), "must name a program, with no placeholder")
+	case filepath.Base(program) != program:
+		tool.Run[0] = l.absolute(program)
+	}
+	for i, argument := range tool.Run[1:] {
+		for _, ref := range plan.Placeholders(argument) {
+			if _, ok := tool.Params[ref[0]]; !ok && !l.unread[at.parent().key("params")] {
+				l.fault(at.item(i+1), "%s; for literal braces, write {{%s}}", notAmong("parameter", ref[0], tool.Params.Names()), ref)
+			}
+		}
+	}
+}
+
+func (l *loader) checkParams(params plan.Params, at place) {
+	for name, p := range inOrder(params) {
+		here := at.key(name)
+		if !plan.IsName(name) {
+			l.fault(here, "a name starts with a letter, and is made of letters, digits, _ and -")
+		}
+		if l.unread[here.key("type")] {
+			continue
+		}
+		if _, err := regexp.Compile(p.Pattern); err != nil {
+			l.fault(here.key("pattern"), "%v", err)
+			continue
+		}
+		if (p.Minimum != nil || p.Maximum != nil) && !slices.Contains([]string{"integer", "number", "array"}, p.Type) {
+			l.fault(here, "minimum and maximum need the type integer or number")
+		} else if p.Minimum != nil && p.Maximum != nil && *p.Minimum > *p.Maximum {
+			l.fault(here.key("minimum"), "is greater than maximum")
+		}
+		for i := 0; i < len(p.Enum) && p.Type != "array"; i++ {
+			p.Enum[i] = l.checkValue(plan.Param{Type: p.Type}, p.Enum[i], here.key("enum").item(i))
+		}
+		if p.Default != nil {
+			p.Default = l.checkValue(p, p.Default, here.key("default"))
+		}
+		params[name] = p
+	}
+}
+
+// checkValue returns a value in its parameter's type.
+func (l *loader) checkValue(p plan.Param, value any, at place) any {
+	typed, err := p.Check(value)
+	if err != nil {
+		l.fault(at, "%v", err)
+		return value
+	}
+	return typed
+}
