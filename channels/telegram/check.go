@@ -12,6 +12,7 @@ import (
 	"github.com/go-telegram/bot/models"
 
 	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/channels/internal/adapter"
 )
 
 // rivalSeconds is how long Check gives another poller to interrupt it.
@@ -28,14 +29,10 @@ func (c *Channel) Check(ctx context.Context, chats []channels.Address) []channel
 	}
 	findings := []channels.Finding{{What: "Signed in to Telegram as @" + me.Username}, c.checkUpdates(ctx)}
 	if c.cfg.Group != "" {
-		chats = append(slices.Clip(chats), channels.Address{Chat: c.cfg.Group})
+		chats = append(slices.Clip(chats), channels.Address{Channel: name, Chat: c.cfg.Group})
 	}
-	seen := map[string]bool{}
-	for _, to := range chats {
-		if id := chatID(to); !seen[id] {
-			seen[id] = true
-			findings = append(findings, c.checkChat(ctx, me, id))
-		}
+	for _, to := range adapter.Chats(chats) {
+		findings = append(findings, c.checkChat(ctx, me, chatID(to)))
 	}
 	if !me.CanReadAllGroupMessages {
 		findings = append(findings, channels.Finding{What: "Privacy mode is on: in a group where it is no admin, the bot hears only " +

@@ -20,9 +20,7 @@ import (
 const (
 	pollSeconds = 30
 	// pollPatience is how long a poll may stay silent before its connection is given up.
-	pollPatience = (pollSeconds + 10) * time.Second
-	// maxBackoff stays well below the 150 s for which Telegram keeps a press.
-	maxBackoff     = 10 * time.Second
+	pollPatience   = (pollSeconds + 10) * time.Second
 	maxNotice      = 200
 	maxDescription = 256
 	answerTimeout  = 10 * time.Second
@@ -41,14 +39,13 @@ type listener struct {
 	id       int64
 	username string
 	albums   adapter.Cache[bool] // those addressed to the bot
-	backoff  adapter.Backoff
 	health   adapter.Health
 	chores   sync.WaitGroup
 }
 
 // Listen passes updates to the sink, and confirms each only once it is stored.
 func (c *Channel) Listen(ctx context.Context, sink channels.Sink) error {
-	l := &listener{Channel: c, sink: sink, health: adapter.Health{Sink: sink}, albums: adapter.NewCache[bool](), backoff: adapter.Backoff{Max: maxBackoff}}
+	l := &listener{Channel: c, sink: sink, health: adapter.Health{Sink: sink}, albums: adapter.NewCache[bool]()}
 	defer c.client.CloseIdleConnections()
 	defer l.chores.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -70,27 +67,24 @@ func (c *Channel) Listen(ctx context.Context, sink channels.Sink) error {
 	return nil
 }
 
-// persist tries a step until it works or ctx ends. It returns only a fault that
-// cannot pass.
+// persist tries a step until it works, naming the fix for each failure.
 func (l *listener) persist(ctx context.Context, step func(context.Context) error) error {
-	for {
-		err := step(ctx)
-		switch {
-		case err == nil || ctx.Err() != nil:
-			l.backoff.Reset()
-			return nil
+	return adapter.Persist(ctx, &l.health, func(ctx context.Context) error {
+		switch err := step(ctx); {
 		case badToken(err):
-			return fmt.Errorf("%w. %s", err, fixToken)
-		case says(err, "bad webhook", "secret token"):
+			return adapter.Fatal(fmt.Errorf("%w. %s", err, fixToken))
+		case says(err, "Failed to resolve host"): // the name may not have spread yet
 			return fmt.Errorf("%w. %s", err, fixPublicURL)
+		case says(err, "bad webhook", "secret token"):
+			return adapter.Fatal(fmt.Errorf("%w. %s", err, fixPublicURL))
 		case says(err, "webhook is active"):
-			err = fmt.Errorf("%w. %s", err, fixWebhook)
+			return fmt.Errorf("%w. %s", err, fixWebhook)
 		case code(err) == http.StatusConflict:
-			err = fmt.Errorf("%w. %s", err, fixPoller)
+			return fmt.Errorf("%w. %s", err, fixPoller)
+		default:
+			return sendError(err)
 		}
-		l.health.Report(err)
-		l.backoff.Wait(ctx, retryAfter(err))
-	}
+	})
 }
 
 func (l *listener) identify(ctx context.Context) error {

@@ -69,7 +69,7 @@ func (c *Channel) Download(ctx context.Context, ref string) (io.ReadCloser, erro
 	if err != nil {
 		return nil, c.clean(err)
 	}
-	body, err := adapter.Open(ctx, c.client, c.bot.FileDownloadLink(file), "")
+	body, err := adapter.Open(ctx, c.client, c.bot.FileDownloadLink(file))
 	return body, c.clean(err)
 }
 

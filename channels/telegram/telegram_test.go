@@ -51,19 +51,14 @@ func TestSpeaking(t *testing.T) { channeltest.Speaking(t, polling) }
 
 func TestChatsAreStoredSideBySideAndThenConfirmed(t *testing.T) {
 	b, fake := setup(t, faketelegram.Options{})
-	release := make(chan struct{})
-	b.Sink.Before = func(in channels.Inbound) {
-		if in.Text == "slow" {
-			<-release
-		}
-	}
+	_, release := b.Hold("slow")
 	b.Say(fake.Direct(b.Ana), "slow")
 	b.Say(fake.Direct(b.Ana), "behind")
 	b.Say(fake.Group("ops"), "elsewhere")
 	b.Launch()
 	b.Expect("elsewhere")
 	b.Equal(fake.Pending(), 3)
-	close(release)
+	release()
 	b.Expect("slow", "behind")
 	b.Must(fake.WaitConfirmed(b.Ctx))
 }

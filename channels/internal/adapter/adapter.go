@@ -11,12 +11,15 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/tutti/tutti/channels"
 )
 
 // NewClient returns a client that keeps a connection for each busy chat.
 func NewClient() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 512, 512
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second} // or a dead connection would be reused
 	return &http.Client{Transport: transport, Timeout: 90 * time.Second}
 }
 
@@ -37,14 +40,11 @@ func Redact(err error, secrets ...string) error {
 	return err
 }
 
-// Open fetches a file, with a bearer token if one is given.
-func Open(ctx context.Context, client *http.Client, address, token string) (io.ReadCloser, error) {
+// Open fetches a file whose address is its own credential.
+func Open(ctx context.Context, client *http.Client, address string) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
-	}
-	if token != "" {
-		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := client.Do(req)
 	if err != nil {
@@ -55,6 +55,20 @@ func Open(ctx context.Context, client *http.Client, address, token string) (io.R
 		return nil, fmt.Errorf("download failed: %s", resp.Status)
 	}
 	return resp.Body, nil
+}
+
+// RetryAfter is how long an error asks its caller to wait.
+func RetryAfter(err error) time.Duration {
+	if refused, ok := errors.AsType[*channels.SendError](err); ok {
+		return refused.RetryAfter
+	}
+	return 0
+}
+
+// Permanent reports whether an error is a refusal that would only be repeated.
+func Permanent(err error) bool {
+	refused, ok := errors.AsType[*channels.SendError](err)
+	return ok && refused.Permanent()
 }
 
 // Backoff spaces out retries, from a tenth of a second up to Max.
@@ -69,9 +83,13 @@ func (b *Backoff) Reset() { b.next = 0 }
 // Wait sleeps, for no less than least, and reports whether ctx is still live.
 func (b *Backoff) Wait(ctx context.Context, least time.Duration) bool {
 	b.next = min(max(2*b.next, 100*time.Millisecond), b.Max)
+	return sleep(ctx, max(least, b.next-rand.N(b.next/4)))
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
-	case <-time.After(max(least, b.next-rand.N(b.next/4))):
+	case <-time.After(d):
 	}
 	return ctx.Err() == nil
 }

@@ -24,3 +24,16 @@ func FindCommand(commands []channels.Command, name string) (channels.Command, bo
 	}
 	return commands[i], true
 }
+
+// NotStored tells a person of a command or press that the platform will not send again.
+const NotStored = "That did not get through. Please try again."
+
+// Chats lists each chat once, without its threads.
+func Chats(addresses []channels.Address) (chats []channels.Address) {
+	for _, a := range addresses {
+		if a.Thread = ""; !slices.Contains(chats, a) {
+			chats = append(chats, a)
+		}
+	}
+	return chats
+}

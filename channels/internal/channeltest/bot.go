@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -173,14 +174,27 @@ func (b *Bot) Fixes(chats ...channels.Address) (fixes string) {
 	return fixes
 }
 
+// Hold keeps the sink from storing a text. It returns a signal that the text has
+// come, and a function that lets it through.
+func (b *Bot) Hold(text string) (arrived <-chan struct{}, release func()) {
+	came, gate := make(chan struct{}), make(chan struct{})
+	announce := sync.OnceFunc(func() { close(came) })
+	b.Sink.before = func(in channels.Inbound) {
+		if in.Text == text {
+			announce()
+			<-gate
+		}
+	}
+	return came, func() { close(gate) }
+}
+
 // Sink records what an adapter hears. Like the real one, it drops repeats.
 type Sink struct {
 	fakechat.Monitor
 	// Failures is how many of the next messages and presses to refuse.
 	Failures atomic.Int32
-	// Before, if set, runs before a message is stored.
-	Before func(channels.Inbound)
 
+	before   func(channels.Inbound)
 	Presses  []channels.Press
 	Moves    [][2]channels.Address
 	messages []channels.Inbound
@@ -198,8 +212,8 @@ func (s *Sink) fault() error {
 
 // Receive stores a message.
 func (s *Sink) Receive(_ context.Context, in channels.Inbound) error {
-	if s.Before != nil {
-		s.Before(in)
+	if s.before != nil {
+		s.before(in)
 	}
 	if err := s.fault(); err != nil {
 		return err

@@ -149,8 +149,8 @@ func longCard(b *Bot) {
 	b.Equal(got+parts[len(parts)-1].Text, args)
 	b.Equal(parts[len(parts)-1].Buttons, buttons)
 
-	buttons = []channels.Button{{Label: strings.Repeat("long ", 40), Data: "1"}}
-	b.Equal(len(b.Post(b.Fake.Direct(b.Ana), channels.Message{Buttons: buttons})[0].Buttons), 1)
+	buttons = []channels.Button{{Label: strings.Repeat("long ", 40), Data: "1"}, {Label: "the same data", Data: "1"}}
+	b.Equal(len(b.Post(b.Fake.Direct(b.Ana), channels.Message{Buttons: buttons})[0].Buttons), 2)
 }
 
 func pings(b *Bot) {
@@ -190,14 +190,14 @@ func privateChat(b *Bot) {
 func directory(b *Bot) {
 	people := b.Channel.(channels.Directory)
 	guest, outsider := b.Fake.User("guest"), b.Fake.User("outsider")
+	b.Fake.SetGroups(b.Ana, "oncall")
+	b.Fake.SetGroups(b.Ben, "writers")
 	b.Fake.SetStanding(guest, fakechat.Guest)
 	b.Fake.SetStanding(outsider, fakechat.Outsider)
 	for user, want := range map[string]bool{b.Ana: true, guest: false, outsider: false, "404": false} {
 		member, err := people.IsMember(b.Ctx, user)
 		b.Equal([]any{user, member, err}, []any{user, want, nil})
 	}
-	b.Fake.SetGroups(b.Ana, "oncall")
-	b.Fake.SetGroups(b.Ben, "writers")
 	for user, want := range map[string]bool{b.Ana: b.Fake.Name() != "telegram", b.Ben: false, outsider: false} {
 		in, err := people.InGroup(b.Ctx, user, "oncall")
 		b.Equal([]any{user, in, err}, []any{user, want, nil})

@@ -4,7 +4,10 @@ package fakechat
 
 import (
 	"context"
+	"mime"
+	"path"
 	"strings"
+	"unicode/utf16"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -138,4 +141,16 @@ func JSON(v any) []byte {
 func YAML(channel string, settings Object, allow []string) string {
 	settings["allow"] = append([]string{}, allow...)
 	return channel + ": " + string(JSON(settings))
+}
+
+// Length counts UTF-16 units.
+func Length(s string) int { return len(utf16.Encode([]rune(s))) }
+
+// MIME guesses a file's type from its name, as the platforms do.
+func MIME(name string) string {
+	if ext := path.Ext(name); ext == ".txt" || ext == ".log" {
+		return "text/plain" // not in Go's own table on every system
+	}
+	kind, _, _ := strings.Cut(mime.TypeByExtension(path.Ext(name)), ";")
+	return kind
 }

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/tutti/tutti/internal/fake/fakechat"
 )
@@ -55,7 +54,7 @@ func readText(raw, mode string) (fakechat.Message, *refusal) {
 	switch {
 	case strings.TrimSpace(r.Text) == "":
 		return r.Message, badRequest("message text is empty")
-	case length(r.Text) > maxText:
+	case fakechat.Length(r.Text) > maxText:
 		return r.Message, badRequest("message is too long")
 	case r.entities > maxEntities || r.bytes > maxEntityBytes:
 		return r.Message, badRequest("ENTITIES_TOO_LONG")
@@ -148,5 +147,3 @@ func (r *reader) closeTag(name string) (why string) {
 	}
 	return ""
 }
-
-func length(s string) int { return len(utf16.Encode([]rune(s))) }

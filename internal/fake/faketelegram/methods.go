@@ -210,7 +210,7 @@ func (s *Server) answerCallbackQuery(p params) (any, *refusal) {
 	if !ok || time.Since(pressed.at) > answerWithin {
 		return nil, badRequest("query is too old and response timeout expired or query ID is invalid")
 	}
-	if length(p.get("text")) > 200 {
+	if fakechat.Length(p.get("text")) > 200 {
 		return nil, badRequest("MESSAGE_TOO_LONG")
 	}
 	delete(s.presses, p.get("callback_query_id"))
@@ -256,7 +256,7 @@ func (s *Server) setMyCommands(p params) (any, *refusal) {
 		if !commandForm.MatchString(c.Command) {
 			return nil, badRequest("BOT_COMMAND_INVALID")
 		}
-		if n := length(c.Description); n < 1 || n > 256 {
+		if n := fakechat.Length(c.Description); n < 1 || n > 256 {
 			return nil, badRequest("BOT_COMMAND_DESCRIPTION_INVALID")
 		}
 		menu = append(menu, c.Command)

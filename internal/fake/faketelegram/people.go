@@ -3,7 +3,6 @@ package faketelegram
 import (
 	"context"
 	"fmt"
-	"mime"
 	"path"
 	"regexp"
 	"strings"
@@ -232,7 +231,7 @@ func marked(text string) (entities []object) {
 		if text[at[0]] == '/' {
 			kind = "bot_command"
 		}
-		entities = append(entities, object{"type": kind, "offset": length(text[:at[0]]), "length": at[1] - at[0]})
+		entities = append(entities, object{"type": kind, "offset": fakechat.Length(text[:at[0]]), "length": at[1] - at[0]})
 	}
 	return entities
 }
@@ -246,8 +245,7 @@ func (s *Server) attach(m *message, f channels.File) {
 		m.Photo = []object{{"file_id": "thumbnail", "file_unique_id": "thumbnail", "file_size": 1}, file}
 		return
 	}
-	file["file_name"] = f.Name
-	file["mime_type"], _, _ = strings.Cut(mime.TypeByExtension(path.Ext(f.Name)), ";")
+	file["file_name"], file["mime_type"] = f.Name, fakechat.MIME(f.Name)
 	m.Document = file
 }
 
