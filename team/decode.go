@@ -17,7 +17,7 @@ func (l *loader) decode(n *node, v reflect.Value, at place, f field) {
 		l.positions[at] = n.position
 	}
 	if n.braced {
-		l.unreadable(at, `put quotes around the placeholder: "{%s}"`, keyName(n.text))
+		l.unreadable(at, `put quotes around the placeholder: "{%s}"`, n.text)
 		return
 	}
 	if l.decodeOwnForm(n, v.Addr().Interface(), at) {

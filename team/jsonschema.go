@@ -72,7 +72,7 @@ func (g schemaMaker) schema(t reflect.Type, f field) object {
 	case reflect.Int, reflect.Float64:
 		return anyOf(numberSchema(f, t.Kind() == reflect.Int), variable)
 	case reflect.String:
-		if f.enum != nil {
+		if len(f.enum) > 0 {
 			return anyOf(object{"enum": f.enum}, variable)
 		}
 		return ofType("string", "number", "boolean")

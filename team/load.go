@@ -94,7 +94,7 @@ type loader struct {
 func newLoader(source Source, t *Team) *loader {
 	source.Name = cmp.Or(source.Name, "tutti.yaml")
 	l := &loader{source: source, team: t, getenv: source.Getenv, sizes: map[*plan.Plan]size{}}
-	l.report = report{positions: map[place]position{"": {file: source.Name}}, unread: map[place]bool{}}
+	l.report = report{positions: map[place]position{"": {source.Name, 1}}, unread: map[place]bool{}}
 	if l.getenv == nil {
 		l.getenv = os.LookupEnv
 	}

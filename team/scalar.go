@@ -89,9 +89,9 @@ func (f field) bounds(whole bool) (lowest, highest float64) {
 func (l *loader) parseText(text string, f field) (string, error) {
 	trimmed := strings.TrimSpace(text)
 	switch {
-	case trimmed == "" && (len(f.options) > 0 || f.enum != nil):
+	case trimmed == "" && (len(f.options) > 0 || len(f.enum) > 0):
 		return "", nil
-	case f.enum != nil:
+	case len(f.enum) > 0:
 		i := slices.IndexFunc(f.enum, func(value string) bool { return foldKey(value) == foldKey(trimmed) })
 		if i < 0 {
 			return "", errors.New(notAmong("value", trimmed, f.enum))

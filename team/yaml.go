@@ -83,7 +83,7 @@ func errorAt(t *token.Token, format string, args ...any) error {
 }
 
 func buildTree(file, text string) (*node, error) {
-	tokens := lexer.Tokenize(text)
+	tokens := lexer.Tokenize(strings.TrimSuffix(text, "\n") + "\n") // the lexer loses a tag at the very end
 	if err := checkShape(tokens); err != nil {
 		return nil, err
 	}
@@ -107,7 +107,8 @@ func buildTree(file, text string) (*node, error) {
 	return root, nil
 }
 
-// checkShape refuses, before the parser sees them, the shapes on which it is slow.
+// checkShape refuses, before the parser sees them, the shapes on which it is
+// slow, and tags, which are nearly always an expression that lacks its quotes.
 func checkShape(tokens token.Tokens) error {
 	flow, indicators := 0, 0
 	var blocks []struct{ column, keys int }
@@ -117,7 +118,11 @@ func checkShape(tokens token.Tokens) error {
 			flow++
 		case token.SequenceEndType, token.MappingEndType:
 			flow--
-		case token.SequenceEntryType, token.MappingKeyType, token.TagType:
+		case token.TagType:
+			if t.Value != "!!str" || t.NextType() == token.TagType {
+				return errorAt(t, "YAML tags are not supported; if this is text that starts with !, put quotes around it")
+			}
+		case token.SequenceEntryType, token.MappingKeyType:
 			if indicators++; t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
 				indicators = 1
 			}
@@ -203,8 +208,8 @@ func (b *builder) build(source ast.Node) (*node, error) {
 		}
 		return nil, errorAt(t, "this alias has no anchor above it; if it is text that starts with *, put quotes around it")
 	case *ast.TagNode:
-		if n, err = b.build(s.Value); err != nil || t.Value != "!!str" || n.kind != scalarNode {
-			return nil, errorAt(t, "YAML tags are not supported; if this is text that starts with !, put quotes around it")
+		if n, err = b.build(s.Value); err != nil {
+			return nil, err
 		}
 		tagged := *n
 		tagged.quoted = true
@@ -218,7 +223,8 @@ func (b *builder) build(source ast.Node) (*node, error) {
 	case *ast.MappingNode:
 		err = b.buildMap(n, s.Values)
 		if s.IsFlowStyle && len(s.Values) == 1 && s.Values[0].Key.GetToken().NextType() == token.MappingEndType {
-			n.braced, n.text = true, s.Values[0].Key.GetToken().Value
+			n.text = s.Values[0].Key.GetToken().Value
+			n.braced = n.text == keyName(n.text)
 		}
 	case *ast.MappingValueNode:
 		err = b.buildMap(n, []*ast.MappingValueNode{s})
