@@ -13,6 +13,7 @@ import (
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/channels/internal/adapter"
+	"github.com/tutti/tutti/channels/markdown"
 )
 
 // These types hold only what Tutti reads. The library's fail on components that
@@ -132,6 +133,9 @@ func (m *message) read(isBot func(id string) bool) (text string, mentioned bool)
 
 func (m *message) quote(bot string) channels.Quote {
 	text, _ := m.read(func(id string) bool { return id == bot })
+	if m.Author.ID == bot {
+		text = markdown.Plain(text) // without the escapes that Render put in
+	}
 	for _, e := range m.Embeds { // where alerts tend to put their words
 		text = strings.TrimSpace(text + "\n" + strings.TrimSpace(e.Title+"\n"+e.Description))
 	}

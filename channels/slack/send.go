@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -111,13 +112,38 @@ func fallback(plain string) string {
 }
 
 func (c *Channel) upload(ctx context.Context, chat, thread string, file *channels.File) (string, error) {
-	sent, err := c.api.UploadFileContext(ctx, slack.UploadFileParameters{
-		Channel: chat, ThreadTimestamp: thread, Filename: file.Name, Title: file.Name, FileSize: len(file.Data), Reader: bytes.NewReader(file.Data),
+	slot, err := c.api.GetUploadURLExternalContext(ctx, slack.GetUploadURLExternalParameters{FileName: file.Name, FileSize: len(file.Data)})
+	if err == nil {
+		err = c.postBytes(ctx, slot.UploadURL, file.Data)
+	}
+	if err != nil {
+		return "", c.explain(err)
+	}
+	_, err = c.api.CompleteUploadExternalContext(ctx, slack.CompleteUploadExternalParameters{
+		Channel: chat, ThreadTimestamp: thread, Files: []slack.FileSummary{{ID: slot.FileID, Title: file.Name}},
 	})
 	if err != nil {
 		return "", c.explain(err)
 	}
-	return sent.ID, nil
+	return slot.FileID, nil
+}
+
+// postBytes needs no token. The library would send it, in a form that it ends twice.
+func (c *Channel) postBytes(ctx context.Context, address string, data []byte) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/octet-stream")
+	resp, err := c.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return errors.New("slack: upload failed: " + resp.Status)
+	}
+	return nil
 }
 
 // Download opens a file by its id. The library sends the token only to Slack's

@@ -38,14 +38,17 @@ type Bot struct {
 	taken  int
 }
 
-// New sets up a bot that is not listening yet. It closes the fake at the end.
+// New sets up a bot that is not listening yet. It closes the fake, if any, at the end.
 func New(t *testing.T, fake fakechat.Platform, open func() channels.Channel) *Bot {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	b := &Bot{T: t, Ctx: ctx, Fake: fake, Channel: open(), Sink: new(Sink), Ana: fake.User("ana"), Ben: fake.User("ben"), open: open, stop: func() {}}
+	b := &Bot{T: t, Ctx: ctx, Fake: fake, Channel: open(), Sink: new(Sink), open: open, stop: func() {}}
+	if fake != nil {
+		b.Ana, b.Ben = fake.User("ana"), fake.User("ben")
+		t.Cleanup(fake.Close)
+	}
 	t.Cleanup(func() {
 		b.Stop()
 		cancel()
-		fake.Close()
 	})
 	return b
 }
@@ -104,12 +107,12 @@ func (b *Bot) Stop() {
 }
 
 // WaitHealth returns the next report that the connection is up, or down.
-func (b *Bot) WaitHealth(up bool) (report error) {
+func (b *Bot) WaitHealth(up bool) (report string) {
 	b.Helper()
 	b.Must(b.Sink.Until(b.Ctx, func() bool {
 		i := slices.IndexFunc(b.Sink.health, func(err error) bool { return up == (err == nil) })
 		if i >= 0 {
-			report, b.Sink.health = b.Sink.health[i], b.Sink.health[i+1:]
+			report, b.Sink.health = fmt.Sprint(b.Sink.health[i]), b.Sink.health[i+1:]
 		}
 		return i >= 0
 	}))

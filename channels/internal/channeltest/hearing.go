@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/tutti/tutti/channels"
-	"github.com/tutti/tutti/channels/markdown"
 	"github.com/tutti/tutti/internal/fake/fakechat"
 )
 
@@ -93,7 +92,7 @@ func threads(b *Bot) {
 		got := ""
 		for _, q := range quotes {
 			if q.Own {
-				q.From.Name, q.Text = "", markdown.Plain(q.Text)
+				q.From.Name = ""
 			}
 			got += fmt.Sprintf("%s,%t,%s;", q.From.Name, q.Own, q.Text)
 		}
@@ -103,13 +102,13 @@ func threads(b *Bot) {
 
 func replyToBot(b *Bot) {
 	group := b.Fake.Group("ops")
-	report := b.Start().Post(group, channels.Message{Text: "weekly report"})[0]
+	report := b.Start().Post(group, channels.Message{Text: "weekly report_1: 2*3"})[0]
 	said := b.Fake.Say(fakechat.Post{Chat: group, From: b.Ana, Text: "why?", ReplyTo: report.ID})
 	in := b.Next()
 	if in.ReplyTo == nil {
 		b.Fatalf("no quote in %+v", in)
 	}
-	b.Equal([]any{in.Addressed, in.Chat, in.ReplyTo.Own, in.ReplyTo.MessageID, in.ReplyTo.Text}, []any{true, said.Chat, true, report.ID, "weekly report"})
+	b.Equal([]any{in.Addressed, in.Chat, in.ReplyTo.Own, in.ReplyTo.MessageID, in.ReplyTo.Text}, []any{true, said.Chat, true, report.ID, "weekly report_1: 2*3"})
 }
 
 func commands(b *Bot) {

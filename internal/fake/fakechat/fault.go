@@ -97,6 +97,6 @@ func (f Fault) Respond(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	if status != http.StatusNoContent {
-		w.Write(JSON(body))
+		_, _ = w.Write(JSON(body))
 	}
 }

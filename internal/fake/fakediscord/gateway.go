@@ -84,7 +84,7 @@ func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	if r.FormValue("v") != "10" {
 		conn.Close(4012, "Invalid API version.")
 		return

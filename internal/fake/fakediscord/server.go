@@ -179,7 +179,7 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 	s.state.Lock()
 	defer s.state.Unlock()
 	if data, ok := s.files[r.PathValue("id")]; ok && r.FormValue("hm") != "" {
-		w.Write(data)
+		_, _ = w.Write(data)
 		return
 	}
 	http.NotFound(w, r)

@@ -226,7 +226,7 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	s.state.Change(func() {
 		sock.conn, s.sockets = conn, append(s.sockets, sock)
 		err = conn.Write(s.ctx, websocket.MessageText, []byte(`{"type":"hello","num_connections":1}`))

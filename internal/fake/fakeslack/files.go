@@ -100,7 +100,7 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 	s.state.Lock()
 	defer s.state.Unlock()
 	if f := s.files[r.PathValue("id")]; f != nil && r.Header.Get("Authorization") == "Bearer "+BotToken {
-		w.Write(f.data)
+		_, _ = w.Write(f.data)
 		return
 	}
 	http.Redirect(w, r, "/signin?redir="+url.QueryEscape(r.URL.Path), http.StatusFound)

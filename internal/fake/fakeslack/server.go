@@ -78,7 +78,7 @@ func Start(opts Options) *Server {
 	mux.HandleFunc("GET /files/{id}", s.serveFile)
 	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
-		io.WriteString(w, "<html>Sign in</html>")
+		_, _ = io.WriteString(w, "<html>Sign in</html>")
 	})
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.http = httptest.NewServer(mux)

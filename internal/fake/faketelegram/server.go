@@ -233,5 +233,5 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request, path string) {
 		http.NotFound(w, r)
 		return
 	}
-	w.Write(data)
+	_, _ = w.Write(data)
 }
