@@ -220,11 +220,20 @@ func (l *loader) checkCommand(tool Tool, at place) {
 	}
 	for i, argument := range tool.Run[1:] {
 		for _, ref := range plan.Placeholders(argument) {
-			if _, ok := tool.Params[ref[0]]; !ok && !l.unread[at.parent().key("params")] {
-				l.fault(at.item(i+1), "%s; for literal braces, write {{%s}}", notAmong("parameter", ref[0], tool.Params.Names()), ref)
+			if !l.unread[at.parent().key("params")] && isSlip(ref, argument, tool.Params) {
+				l.fault(at.item(i+1), "%s", notAmong("parameter", ref.String(), tool.Params.Names()))
 			}
 		}
 	}
+}
+
+// isSlip reports whether braces in a command were meant for a parameter that is
+// not there. Others, such as curl's %{http_code}, are passed on as text.
+func isSlip(ref plan.Ref, argument string, params plan.Params) bool {
+	if _, declared := params[ref.String()]; declared {
+		return false
+	}
+	return nearest(ref[0], params.Names()) != "" || strings.HasSuffix("="+argument, "={"+ref.String()+"}")
 }
 
 func (l *loader) checkParams(params plan.Params, at place) {

@@ -14,7 +14,7 @@ import (
 var (
 	routePath = regexp.MustCompile(`^(/[\w.~-]+)+$`)
 	// ownPaths are served by Tutti itself, with all below them.
-	ownPaths = []string{"/api", "/console", "/healthz", "/readyz", "/metrics", "/slack/events", "/telegram/webhook"}
+	ownPaths = []string{"/v1", "/console", "/healthz", "/readyz", "/metrics", "/slack/events", "/telegram/webhook"}
 
 	deliveryNames = []string{"body", "headers"}
 	jobNames      = []string{"now", "last"}

@@ -153,7 +153,6 @@ func (l *loader) checkStep(s *plan.Step, at place) {
 	only("on_error", s.OnError.Agent != "", hasTask, "agent")
 	only("retry", s.Retry.Attempts != 0, !asks, "agent, tool, pipeline or router")
 	only("on_fail", s.OnFail != nil, !asks && s.ForEach == "", "one agent, tool or pipeline, without for_each")
-	only("timeout", s.Timeout.Duration != 0, !asks, "agent, tool, pipeline or router; put it inside the approval or question")
 	if hasTask && strings.TrimSpace(s.Task) == "" {
 		l.fault(at.key("task"), "is required")
 	}

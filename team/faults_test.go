@@ -104,6 +104,7 @@ func TestToolFaults(t *testing.T) {
 		"run: [x], approval: {from: oncall, quorum: 0}":                         "must be at least 1",
 		"run: [x], approval: {from: oncall, timeout: 0s}":                       "must be longer than zero",
 		"run: [x], approval: {from: [ana, oncall], quorum: 3}":                  "it needs 3, and from names 2",
+		"run: [x, '--tag={tag}'], approval: none":                               `unknown parameter "tag"`,
 		"run: 'deploy now', approval: none":                                     "never a shell line",
 		`run: ["{p}"], params: {p: string}, approval: none`:                     "must name a program",
 		`run: [x, "{verison}"], params: {version: }, approval: none`:            `did you mean "version"?`,

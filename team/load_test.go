@@ -125,10 +125,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestScalarsKeepTheirText(t *testing.T) {
 	team := mustParse(t, strings.Replace(base, "telegram: 3", "telegram: 3, discord: 123456789012345678901, slack: 007", 1)+`name: a	b
 tools:
-  t: {run: [echo, no, 1.10, 0x1F], approval: none, params: {v: {default: 1.10}, n: {type: integer, default: "7"}, w: }}`)
+  t: {run: [echo, no, 1.10, 0x1F, '%{http_code}'], approval: none, params: {v: {default: 1.10}, n: {type: integer, default: "7"}, w: }}`)
 	equal(t, team.Name, "a\tb")
 	equal(t, team.People["cy"], Person{Telegram: "3", Discord: "123456789012345678901", Slack: "007"})
-	equal(t, team.Tools["t"].Run, []string{"echo", "no", "1.10", "0x1F"})
+	equal(t, team.Tools["t"].Run, []string{"echo", "no", "1.10", "0x1F", "%{http_code}"})
 	equal(t, team.Tools["t"].Params, plan.Params{
 		"v": {Type: "string", Default: "1.10"}, "n": {Type: "integer", Default: json.Number("7")}, "w": {Type: "string"},
 	})
