@@ -150,7 +150,6 @@ func (l *loader) checkStep(s *plan.Step, at place) {
 	only("args", s.Args != nil, s.Tool != "", "tool")
 	only("vars", s.Vars != nil, s.Pipeline != "", "pipeline")
 	only("max_items", s.MaxItems != 0, s.ForEach != "", "for_each")
-	only("on_error", s.OnError.Agent != "", hasTask, "agent")
 	only("retry", s.Retry.Attempts != 0, !asks, "agent, tool, pipeline or router")
 	only("on_fail", s.OnFail != nil, !asks && s.ForEach == "", "one agent, tool or pipeline, without for_each")
 	if hasTask && strings.TrimSpace(s.Task) == "" {

@@ -212,7 +212,7 @@ func (g *graph) checkApproval(i int, approval *plan.Approval) {
 	}
 	g.checkPolicy(&approval.Policy, at, false)
 	for here, name := range guarded {
-		if required := g.team.Tools[name].Approval.Policy; !g.team.asStrict(approval.Policy, required) {
+		if required := g.team.Tools[name].Approval.Policy; !g.team.AsStrict(approval.Policy, required) {
 			g.fault(here, "the tool %s needs %d of [%s], and this approval asks for less: %d of [%s]",
 				name, required.Quorum, listed(required.From), approval.Quorum, listed(approval.From))
 		}

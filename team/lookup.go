@@ -130,3 +130,6 @@ func count(conditions ...bool) (n int) {
 	}
 	return n
 }
+
+// PlanNames names the pipelines and routers, sorted.
+func (t *Team) PlanNames() []string { return keys(t.plans) }

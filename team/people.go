@@ -158,8 +158,8 @@ func (l *loader) canAnswer(name string) bool {
 // isGroup reports whether a platform says who has a role, so that its size is unknown.
 func (t *Team) isGroup(role string) bool { return t.Roles[role] != Role{} }
 
-// asStrict reports whether whatever meets policy also meets required.
-func (t *Team) asStrict(policy, required plan.Policy) bool {
+// AsStrict reports whether whatever meets policy also meets required.
+func (t *Team) AsStrict(policy, required plan.Policy) bool {
 	allowed := t.Members(required.From)
 	outsider := func(name string) bool { return !slices.Contains(allowed, name) }
 	return policy.Quorum >= required.Quorum && !slices.ContainsFunc(policy.From, func(name string) bool {

@@ -36,7 +36,9 @@ func (l *loader) decodeScalar(n *node, v reflect.Value, at place, f field) {
 	case *float64:
 		*target, err = parseNumber(text, f, false)
 	case *Secret:
-		*target = Secret(strings.Trim(text, "\r\n"))
+		if *target = Secret(strings.Trim(text, "\r\n")); strings.IndexAny(text, "“‘„") == 0 {
+			err = errors.New("starts with a curly quote, which would be taken for part of the secret; use straight ones")
+		}
 	default:
 		text, err = l.parseText(text, f)
 		v.SetString(text)

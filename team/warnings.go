@@ -44,14 +44,6 @@ func (t *Team) Warnings() []string {
 			warn("cron.%s: it has no notify, so no chat hears of its result or failure", name)
 		}
 	}
-	for _, hook := range t.Webhooks {
-		if hook.Notify != "" {
-			continue
-		}
-		if waits := t.waitsOf(t.plans[hook.Pipeline]); len(waits) > 0 {
-			warn("webhook %s: it can reach %s, but has no notify chat in which to ask", hook.Path, listed(waits))
-		}
-	}
 	return warnings
 }
 

@@ -242,9 +242,9 @@ func TestKeys(t *testing.T) {
 
 // TestOctokitExamples holds each answer against a plain decoding of the payload.
 func TestOctokitExamples(t *testing.T) {
-	path := os.Getenv("TUTTI_OCTOKIT_EXAMPLES")
+	path := os.Getenv("TUTTI_TEST_OCTOKIT")
 	if path == "" {
-		t.Skip("set TUTTI_OCTOKIT_EXAMPLES to api.github.com/index.json of npm's @octokit/webhooks-examples")
+		t.Skip("set TUTTI_TEST_OCTOKIT to api.github.com/index.json of npm's @octokit/webhooks-examples")
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {

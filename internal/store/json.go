@@ -3,10 +3,9 @@ package store
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
-
-	json "github.com/go-json-experiment/json/v1"
 )
 
 // Decode reads stored JSON. Numbers of no fixed type become json.Number, so

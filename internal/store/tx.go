@@ -2,11 +2,10 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"time"
-
-	json "github.com/go-json-experiment/json/v1"
 )
 
 // Tx lets several packages build one batch. The first error sticks, and fails

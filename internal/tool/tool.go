@@ -38,6 +38,8 @@ type Call struct {
 	// was unknown is run again, and is safe as a file name.
 	Key  string
 	Args map[string]any
+	// Run is the id of the run that makes the call.
+	Run string
 	// Workspace is the conversation's own folder. It may not exist yet.
 	Workspace string
 	// Spawned, if not nil, is told of a process that the tool has started.

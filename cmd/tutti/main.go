@@ -1,0 +1,102 @@
+// Command tutti is a self-hosted chat-ops gateway for teams of AI agents.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tutti/tutti/channels/terminal"
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/team"
+)
+
+// exitCode ends the program without a message.
+type exitCode int
+
+const (
+	exitFailed  exitCode = 1
+	exitUsage   exitCode = 2
+	exitWaiting exitCode = 3
+)
+
+func (exitCode) Error() string { return "" }
+
+// usageError is a fault in the arguments or the configuration.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// app holds the flags that every command takes, and where to print.
+type app struct {
+	file     string
+	explicit bool // the file was named, so it must exist
+	json     bool
+	as       string
+	out, err *terminal.Screen
+	keyboard *terminal.Keyboard
+}
+
+func main() {
+	a := &app{out: terminal.NewScreen(os.Stdout), err: terminal.NewScreen(os.Stderr), keyboard: terminal.NewKeyboard(os.Stdin)}
+	started := false
+	root := &cobra.Command{
+		Use: "tutti", Short: "A self-hosted chat-ops gateway for teams of AI agents", Version: version(),
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { started, a.explicit = true, cmd.Flags().Changed("config") },
+	}
+	root.PersistentFlags().StringVarP(&a.file, "config", "c", "tutti.yaml", "the team's `file`")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print data as JSON")
+	root.AddCommand(
+		a.demoCommand(), a.initCommand(), a.validateCommand(), a.doctorCommand(), a.expandCommand(), a.exportCommand(),
+		a.serveCommand(), a.chatCommand(), a.runCommand(),
+		a.runsCommand(), a.approvalsCommand(), a.costsCommand(), a.cronCommand(), a.outboxCommand(),
+	)
+	err := root.ExecuteContext(context.Background())
+	if err != nil && !started {
+		err = usagef("%w\nSee tutti --help", err)
+	}
+	os.Exit(a.report(err))
+}
+
+func (a *app) report(err error) int {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if faults, ok := errors.AsType[team.Faults](err); ok {
+		a.err.Line(terminal.Plain, "%s", faults)
+		return int(exitUsage)
+	}
+	a.err.Line(terminal.Red, "tutti: %s", err)
+	if _, ok := errors.AsType[usageError](err); ok || view.CodeOf(err) == view.Invalid {
+		return int(exitUsage)
+	}
+	return int(exitFailed)
+}
+
+// print shows v as JSON if that was asked for, and otherwise calls text.
+func (a *app) print(v any, text func()) error {
+	if !a.json {
+		text()
+		return nil
+	}
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	return enc.Encode(v)
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

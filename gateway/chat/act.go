@@ -1,0 +1,99 @@
+package chat
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/run"
+	"github.com/tutti/tutti/internal/service"
+)
+
+func say(format string, args ...any) (Outcome, error) {
+	return Outcome{Text: fmt.Sprintf(format, args...)}, nil
+}
+
+func (c call) start() (Outcome, error) {
+	id, _, err := c.service.Start(c.ctx, c.order)
+	return Outcome{Run: id}, err
+}
+
+func (c call) plan() (Outcome, error) {
+	if c.args == "" {
+		return say("Write the request after it, such as %s.", channels.Code("/plan review the release notes"))
+	}
+	c.order.Text, c.order.DryRun = c.args, true
+	return c.start()
+}
+
+func (c call) run() (_ Outcome, err error) {
+	name, rest := cut(c.args)
+	if name == "" {
+		return c.pipelines()
+	}
+	if c.order.Vars, err = assignments(rest); err != nil {
+		return Outcome{}, err
+	}
+	c.order.Pipeline, c.order.Text, c.order.ReadThread = name, "", false
+	return c.start()
+}
+
+func (c call) cancel() (Outcome, error) {
+	by := c.order.By
+	if c.args != "" {
+		return Outcome{Text: "Cancelling."}, c.service.Cancel(c.ctx, by, c.args)
+	}
+	open, err := c.service.Open(c.ctx, c.order.Conversation)
+	if err != nil {
+		return Outcome{}, err
+	}
+	count := 0
+	// The newest go first, so that none starts when the one before it ends.
+	for i := len(open) - 1; i >= 0; i-- {
+		if open[i].Identity != by.Identity() {
+			continue
+		}
+		if err := c.service.Cancel(c.ctx, by, open[i].ID); err == nil {
+			count++
+		} else if view.CodeOf(err) != view.Conflict {
+			return Outcome{}, err
+		}
+	}
+	switch {
+	case count == 1:
+		return say("Cancelling.")
+	case count > 1:
+		return say("Cancelling %d runs.", count)
+	case len(open) > 0:
+		return say("None of the runs here is yours. %s shows them, and an admin can use %s.", channels.Code("/status"), channels.Code("/cancel RUN"))
+	}
+	return say("Nothing is running here.")
+}
+
+func (c call) retry() (_ Outcome, err error) {
+	id := c.args
+	if id == "" {
+		if id, err = c.service.LastRun(c.ctx, c.order.Conversation); err != nil {
+			return Outcome{}, err
+		}
+	}
+	id, err = c.service.Retry(c.ctx, c.order.By, id)
+	return Outcome{Text: "Retrying, as " + channels.Code(id) + ".", Run: id}, err
+}
+
+func (c call) reset() (Outcome, error) {
+	return Outcome{Text: "Starting afresh. I won't look at what was said before."}, c.service.Reset(c.ctx, c.order.Conversation)
+}
+
+func answer(choice run.Choice) func(call) (Outcome, error) {
+	return func(c call) (Outcome, error) {
+		id, text := cut(c.args)
+		if id == "" {
+			return say("Give the id from the card. %s lists them.", channels.Code("/approvals"))
+		}
+		a := run.Answer{By: c.order.By, Choice: choice, Text: text, Press: c.order.Key}
+		_, said, err := c.service.Answer(c.ctx, strings.Trim(id, "`"), service.Reply{Answer: a})
+		return Outcome{Text: channels.Escape(said)}, err
+	}
+}

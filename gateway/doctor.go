@@ -1,0 +1,144 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/channels/slack"
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/model"
+	"github.com/tutti/tutti/team"
+)
+
+const checkTimeout = 45 * time.Second
+
+// Doctor tries the store and each model, channel and tool, and names the fix for
+// whatever fails. It runs no tool and posts nothing; each model gets one short call.
+func (g *Gateway) Doctor(ctx context.Context) []view.Finding {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	a := g.current.Load()
+	t := a.crew.Team
+	checks := []func() []view.Finding{func() []view.Finding {
+		return finding("store", "takes new work", g.db.Room(ctx), "Free some space, or lower limits.retention.")
+	}}
+	for _, name := range slices.Sorted(maps.Keys(t.Models)) {
+		checks = append(checks, func() []view.Finding { return checkModel(ctx, name, t.Models[name]) })
+	}
+	for _, name := range t.Channels.Names() {
+		checks = append(checks, func() (found []view.Finding) {
+			for _, f := range a.channels[name].Check(ctx, notified(t, name)) {
+				found = append(found, view.Finding{Part: name, What: f.What, Fix: f.Fix})
+			}
+			return found
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Tools)) {
+		checks = append(checks, func() []view.Finding { return checkTool(name, t.Tools[name]) })
+	}
+	results := make([][]view.Finding, len(checks))
+	var wg sync.WaitGroup
+	for i, check := range checks {
+		wg.Go(func() { results[i] = check() })
+	}
+	wg.Wait()
+	all := slices.Concat(results...)
+	for i, f := range all {
+		all[i].What, all[i].Fix = a.crew.Mask.Text(f.What), a.crew.Mask.Text(f.Fix)
+	}
+	return all
+}
+
+func finding(part, ok string, err error, fix string) []view.Finding {
+	if err != nil {
+		return []view.Finding{{Part: part, What: err.Error(), Fix: fix}}
+	}
+	return []view.Finding{{Part: part, What: ok}}
+}
+
+func checkModel(ctx context.Context, name string, m team.Model) []view.Finding {
+	part, cfg := "model "+name, modelConfig(name, m)
+	cfg.Retries = 0
+	client, err := model.New(cfg)
+	if err != nil || m.Provider == "script" {
+		return finding(part, "its script loads", err, "Mend the script.")
+	}
+	began := time.Now()
+	resp, err := client.Generate(ctx, model.Request{Messages: []model.Message{{Role: model.User, Text: "Reply with the word OK."}}}, nil)
+	if err != nil {
+		return finding(part, "", err, modelFix(err.Error()))
+	}
+	what := "answers in " + view.Took(began, time.Time{})
+	if resp.Spent[0].USD == nil {
+		what += "; its price is unknown until you set price"
+	}
+	return finding(part, what, nil, "")
+}
+
+func modelFix(failure string) string {
+	switch {
+	case strings.Contains(failure, "401"), strings.Contains(failure, "403"):
+		return "Check api_key."
+	case strings.Contains(failure, "404"):
+		return "Check the model's name, and that base_url ends where the provider says, usually in /v1."
+	case strings.Contains(failure, "429"):
+		return "Check the account's quota and billing."
+	}
+	return "Check that the server is running, and base_url and model."
+}
+
+func checkTool(name string, t team.Tool) []view.Finding {
+	part, program := "tool "+name, t.Run[0]
+	if _, err := os.Stat(t.Dir); err != nil {
+		return finding(part, "", err, "Make the folder, or change dir.")
+	}
+	if !filepath.IsAbs(program) && strings.ContainsAny(program, `/\`) {
+		program = filepath.Join(t.Dir, program)
+	}
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return finding(part, "", err, fmt.Sprintf("Install %s, or make it executable with chmod +x.", t.Run[0]))
+	}
+	if script, _ := os.ReadFile(path); len(script) < 1<<20 && strings.HasPrefix(string(script), "#!") {
+		if first, _, _ := strings.Cut(string(script), "\n"); strings.HasSuffix(first, "\r") {
+			return finding(part, "", fmt.Errorf("%s has Windows line ends", path), "Save it with LF line ends.")
+		}
+	}
+	return finding(part, "runs "+path, nil, "")
+}
+
+// notified lists the chats on a channel that the file sends to.
+func notified(t *team.Team, channel string) (chats []channels.Address) {
+	var all []string
+	for _, route := range t.Webhooks {
+		all = append(all, route.Notify)
+	}
+	for _, job := range t.Cron {
+		all = append(all, job.Notify)
+	}
+	for _, tool := range t.Tools {
+		all = append(all, tool.Approval.To...)
+	}
+	slices.Sort(all)
+	for _, chat := range slices.Compact(all) {
+		if a := channels.ParseAddress(chat); a.Channel == channel {
+			chats = append(chats, a)
+		}
+	}
+	return chats
+}
+
+// SlackManifest returns a Slack app's manifest. Without a public URL the app
+// uses Socket Mode.
+func SlackManifest(name, publicURL string) []byte {
+	return slack.Manifest(name, publicURL, publicURL == "")
+}

@@ -1,0 +1,141 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/run"
+	"github.com/tutti/tutti/internal/service"
+	"github.com/tutti/tutti/team"
+	"github.com/tutti/tutti/team/plan"
+)
+
+const (
+	statusPath = "/v1/hooks/"
+	maxWait    = time.Hour
+)
+
+type accepted struct {
+	ID        string `json:"id"`
+	StatusURL string `json:"status_url"`
+	Duplicate bool   `json:"duplicate,omitempty"`
+}
+
+func (a *API) webhook(w http.ResponseWriter, r *http.Request) error {
+	reader := a.route(r.URL.Path)
+	route, ok := a.service.Route(r.URL.Path)
+	if reader == nil || !ok {
+		return view.Errorf(view.NotFound, "There is nothing at this path.")
+	}
+	delivery, err := reader.Read(r)
+	if err != nil {
+		a.service.Log.Warn().Err(err).Str("route", route.Path).Msg("refused a delivery")
+		return err
+	}
+	wait, err := waitTime(r)
+	if err != nil {
+		return err
+	}
+	if delivery.Ignored != "" {
+		write(w, http.StatusOK, map[string]string{"ignored": delivery.Ignored})
+		return nil
+	}
+	o := service.Order{Pipeline: route.Pipeline, Request: run.Request{By: trigger(route), Chat: route.Notify, Conversation: route.Notify}}
+	o.By.Person, _ = a.service.Team().PersonBy("github", delivery.Requester)
+	if delivery.Key != "" {
+		o.Key = "webhook:" + delivery.Key
+	}
+	if route.Pipeline != "" {
+		o.Vars = delivery.Vars
+	} else if o.Text, err = plan.Fill(route.Message, plan.Params(nil).Scope(delivery.Vars)); err != nil {
+		return view.Errorf(view.Invalid, "The route's message: %s.", err)
+	} else if strings.HasPrefix(strings.TrimSpace(o.Text), "@") && !strings.HasPrefix(route.Message, "@") {
+		o.Text = "Message: " + o.Text // The sender's text does not get to choose the agent.
+	}
+	// A sender that hangs up must not leave it unknown whether the run was stored.
+	id, repeat, err := a.service.Start(context.WithoutCancel(r.Context()), o)
+	if err != nil {
+		return err
+	}
+	link := a.statusURL(r, route, id)
+	w.Header().Set("Location", link)
+	if wait > 0 {
+		return a.await(w, r, route, id, wait)
+	}
+	write(w, http.StatusAccepted, accepted{ID: id, StatusURL: link, Duplicate: repeat})
+	return nil
+}
+
+func trigger(route team.Webhook) run.Caller { return run.Caller{Via: run.ViaWebhook, ID: route.Path} }
+
+// signature lets the sender of a delivery read its run, and no other.
+func signature(route team.Webhook, id string) string {
+	mac := hmac.New(sha256.New, []byte("status of a run:"+string(route.Secret)))
+	mac.Write([]byte(id))
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+func (a *API) statusURL(r *http.Request, route team.Webhook, id string) string {
+	base := strings.TrimRight(a.service.Team().PublicURL, "/")
+	if base == "" {
+		base = "http://" + r.Host
+	}
+	return base + statusPath + url.PathEscape(id) + "?key=" + signature(route, id)
+}
+
+func (a *API) status(w http.ResponseWriter, r *http.Request) error {
+	wait, err := waitTime(r)
+	if err != nil {
+		return err
+	}
+	id, key := r.PathValue("id"), []byte(r.URL.Query().Get("key"))
+	for _, route := range a.service.Team().Webhooks {
+		if hmac.Equal(key, []byte(signature(route, id))) {
+			return a.await(w, r, route, id, wait)
+		}
+	}
+	return view.Errorf(view.NotFound, "There is no such run.")
+}
+
+func waitTime(r *http.Request) (time.Duration, error) {
+	var wait plan.Duration
+	if text := r.URL.Query().Get("wait"); text != "" {
+		if err := wait.UnmarshalText([]byte(text)); err != nil || wait.Duration > maxWait {
+			return 0, view.Errorf(view.Invalid, "wait takes a time of up to an hour, such as 10m.")
+		}
+	}
+	return wait.Duration, nil
+}
+
+// await answers with the run once it has ended or the wait is over: 200 if it has
+// ended, and 202 if not.
+func (a *API) await(w http.ResponseWriter, r *http.Request, route team.Webhook, id string, wait time.Duration) error {
+	if wait > 0 {
+		// The server's read timeout would otherwise end the request's context.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+		ctx, cancel := context.WithTimeout(r.Context(), wait)
+		defer cancel()
+		for range a.service.Follow(ctx, trigger(route), id, 0) {
+		}
+	}
+	v, err := a.service.Run(r.Context(), trigger(route), id)
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if !v.Status.Over() {
+		status = http.StatusAccepted
+	}
+	write(w, status, struct {
+		view.Run
+		StatusURL string `json:"status_url"`
+	}{v, a.statusURL(r, route, id)})
+	return nil
+}

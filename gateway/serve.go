@@ -1,0 +1,252 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tutti/tutti/gateway/chat"
+	"github.com/tutti/tutti/gateway/httpapi"
+	"github.com/tutti/tutti/internal/store"
+	"github.com/tutti/tutti/team"
+	"github.com/tutti/tutti/webhooks"
+)
+
+const (
+	serveLock = "serve.lock"
+	// pulseKey is where servers on a shared store say that they are there.
+	pulseKey   = "server"
+	pulseEvery = 5 * time.Second
+
+	sweepEvery = 6 * time.Hour
+	// GitHub keeps deliveries for three days.
+	missedEvery, missedReach = 5 * time.Minute, 72 * time.Hour
+)
+
+// server is what only a serving gateway has.
+type server struct {
+	*Gateway
+	lock *flock.Flock // nil on a shared store
+	// main serves everything, and hooks, if any, the signed routes alone.
+	main, hooks net.Listener
+	http        []*http.Server
+
+	// intake ends when the server stops taking work. It is nil before Serve.
+	intake    context.Context
+	listening map[string]*listener
+	tasks     sync.WaitGroup
+}
+
+type listener struct {
+	channel channel
+	stop    context.CancelFunc
+	done    chan struct{}
+}
+
+// newServer claims the folder and the ports, before any work is taken up.
+func newServer(g *Gateway, t *team.Team) (_ *server, err error) {
+	s := &server{Gateway: g, listening: map[string]*listener{}}
+	if !isRedis(t.Store) {
+		// A command that asks whether a server runs holds the lock for a moment.
+		ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
+		defer cancel()
+		s.lock = flock.New(filepath.Join(g.dir, serveLock))
+		if ok, err := s.lock.TryLockContext(ctx, 10*time.Millisecond); err != nil && ctx.Err() == nil {
+			return nil, err
+		} else if !ok {
+			return nil, fmt.Errorf("another tutti serve is already running on %s", g.dir)
+		}
+	}
+	if s.main, err = net.Listen("tcp", t.Listen); err == nil && t.WebhookListen != "" {
+		s.hooks, err = net.Listen("tcp", t.WebhookListen)
+	}
+	if err != nil {
+		s.close()
+		return nil, errors.Join(err, s.unlock())
+	}
+	return s, nil
+}
+
+// Served reports whether some gateway is serving this store.
+func (g *Gateway) Served() bool {
+	if isRedis(g.Team().Store) {
+		var last time.Time
+		_, err := store.Load(context.Background(), g.db, pulseKey, &last)
+		return err == nil && time.Since(last) < 3*pulseEvery
+	}
+	lock := flock.New(filepath.Join(g.dir, serveLock))
+	free, err := lock.TryRLock()
+	_ = lock.Unlock() // Closing the file has let go of it.
+	return err == nil && !free
+}
+
+// Addr is the address that a Server listens on.
+func (g *Gateway) Addr() net.Addr { return g.server.main.Addr() }
+
+// Serve takes work from the channels, webhooks and schedules until ctx ends.
+// Runs carry on until Close.
+func (g *Gateway) Serve(ctx context.Context) error {
+	s := g.server
+	if s == nil {
+		return errors.New("the gateway was not opened as a Server")
+	}
+	api := httpapi.New(g.service, func(path string) *webhooks.Route { return g.current.Load().routes[path] })
+	s.serveHTTP(s.main, api.Handler(s.platform))
+	if s.hooks != nil {
+		s.serveHTTP(s.hooks, api.Signed(s.platform))
+	}
+	g.reloading.Lock()
+	s.intake = ctx
+	s.apply(ctx, g.current.Load())
+	g.reloading.Unlock()
+	s.tasks.Go(func() { g.service.ServeJobs(ctx) })
+	s.every(ctx, time.Minute, sweepEvery, "cannot apply retention", func() error { return g.service.Sweep(ctx, time.Now()) })
+	s.every(ctx, 0, missedEvery, "cannot ask GitHub for missed deliveries", func() error { return s.askForMissed(ctx) })
+	if s.lock == nil {
+		s.every(ctx, 0, pulseEvery, "cannot reach the store", func() error {
+			return store.Update(ctx, g.db, func(tx *store.Tx) error { tx.Save(pulseKey, time.Now()); return nil })
+		})
+	}
+	g.log.Info().Str("team", g.Team().Name).Stringer("listen", g.Addr()).Msg("serving")
+	<-ctx.Done()
+	g.log.Info().Msg("stopping: taking no new work, and waiting for running commands")
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	s.tasks.Wait()
+	return nil
+}
+
+func (s *server) serveHTTP(l net.Listener, h http.Handler) {
+	srv := &http.Server{Handler: h, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	s.http = append(s.http, srv)
+	go func() {
+		if err := srv.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error().Err(err).Msg("the HTTP server has stopped")
+		}
+	}()
+}
+
+// platform returns the channel whose platform posts to a path, or nil.
+func (s *server) platform(path string) http.Handler {
+	for _, c := range s.current.Load().channels {
+		if c.path == path && path != "" {
+			return c.Channel.(http.Handler)
+		}
+	}
+	return nil
+}
+
+// apply brings the listeners and jobs in line with a configuration. The caller
+// holds reloading.
+func (s *server) apply(ctx context.Context, a *assembly) {
+	if s.intake == nil || s.intake.Err() != nil {
+		return
+	}
+	for name, l := range s.listening {
+		if a.channels[name].Channel != l.channel.Channel || isClosed(l.done) {
+			l.stop()
+			<-l.done
+			delete(s.listening, name)
+		}
+	}
+	for name, c := range a.channels {
+		if s.listening[name] == nil {
+			s.listening[name] = s.listen(name, c)
+		}
+	}
+	for _, warning := range a.crew.Team.Warnings() {
+		s.log.Warn().Msg(warning)
+	}
+	if err := s.service.SyncJobs(ctx); err != nil {
+		s.log.Error().Err(err).Msg("cannot take in the scheduled jobs")
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// listen runs one channel. Its failure shows in the health report, and stops nothing else.
+func (s *server) listen(name string, c channel) *listener {
+	ctx, stop := context.WithCancel(s.intake)
+	l := &listener{channel: c, stop: stop, done: make(chan struct{})}
+	s.tasks.Go(func() {
+		defer close(l.done)
+		if err := c.Listen(ctx, chat.NewSink(s.service, name)); ctx.Err() == nil {
+			s.service.ChannelHealth(name, fmt.Errorf("stopped until the next reload: %w", err))
+		}
+	})
+	return l
+}
+
+func (s *server) every(ctx context.Context, first, interval time.Duration, failure string, work func() error) {
+	s.tasks.Go(func() {
+		for wait := first; ; wait = interval {
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done():
+				return
+			}
+			if err := work(); err != nil && ctx.Err() == nil {
+				s.log.Warn().Err(err).Msg(failure)
+			}
+		}
+	})
+}
+
+// askForMissed has GitHub redeliver what failed since the last look. It never
+// reaches back to before the route was first served.
+func (s *server) askForMissed(ctx context.Context) (err error) {
+	a := s.current.Load()
+	for _, route := range a.crew.Team.Webhooks {
+		if route.GitHub == nil {
+			continue
+		}
+		err = errors.Join(err, store.Update(ctx, s.db, func(tx *store.Tx) error {
+			now, key := time.Now(), "missed/"+route.Path
+			since := now
+			if tx.Load(key, &since); now.Sub(since) > missedReach {
+				since = now.Add(-missedReach)
+			}
+			asked, err := a.routes[route.Path].Missed(ctx, since)
+			if asked > 0 {
+				s.log.Info().Str("route", route.Path).Int("deliveries", asked).Msg("asked GitHub to deliver again")
+			} else if now.Sub(since) > missedEvery { // Until none is left, the same stretch is looked at again.
+				since = now.Add(-missedEvery)
+			}
+			tx.Save(key, since)
+			return err
+		}))
+	}
+	return err
+}
+
+func (s *server) close() {
+	for _, srv := range s.http {
+		_ = srv.Close() // Nothing is left to do about a failure.
+	}
+	for _, l := range []net.Listener{s.main, s.hooks} {
+		if l != nil {
+			_ = l.Close() // It may be closed already.
+		}
+	}
+}
+
+func (s *server) unlock() error {
+	if s.lock == nil {
+		return nil
+	}
+	return s.lock.Unlock()
+}

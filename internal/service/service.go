@@ -1,0 +1,124 @@
+// Package service is what people and triggers can do with Tutti, and who may do
+// it. Every way in calls these same methods. Errors meant for the caller are
+// *view.Error.
+package service
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/outbox"
+	"github.com/tutti/tutti/internal/run"
+	"github.com/tutti/tutti/internal/store"
+	"github.com/tutti/tutti/scheduler"
+	"github.com/tutti/tutti/scheduler/cron"
+	"github.com/tutti/tutti/scheduler/gate"
+	"github.com/tutti/tutti/team"
+)
+
+// Options configure a Service.
+type Options struct {
+	Store store.Store
+	// Crew and Channel return what is in force; Channel gives nil for an unknown name.
+	Crew    func() *scheduler.Crew
+	Channel func(name string) channels.Channel
+	// Dir, Local and Served are as for the scheduler.
+	Dir    string
+	Local  bool
+	Served func() bool
+	Log    zerolog.Logger
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	Options
+	scheduler *scheduler.Scheduler
+	outbox    *outbox.Outbox
+	cron      *cron.Cron
+	followers followers
+	// health holds each listening channel's state, as a string.
+	health sync.Map
+}
+
+// New starts the scheduler and the outbox.
+func New(o Options) *Service {
+	s := &Service{Options: o}
+	s.outbox = outbox.New(outbox.Options{Store: o.Store, Sender: s.sender, Failed: s.undeliverable, Local: o.Local, Log: o.Log})
+	s.cron = &cron.Cron{Store: o.Store, Team: s.Team, Start: s.startJob, Missed: s.missedJob, Log: o.Log}
+	s.scheduler = scheduler.New(scheduler.Options{
+		Store: o.Store, Crew: o.Crew, Observer: recorder{s}, Gather: s.gather,
+		Dir: o.Dir, Local: o.Local, Served: o.Served, Log: o.Log,
+	})
+	return s
+}
+
+// Team is the configuration in force.
+func (s *Service) Team() *team.Team { return s.Crew().Team }
+
+// Drain starts nothing new and waits for running commands, until ctx ends.
+func (s *Service) Drain(ctx context.Context) { s.scheduler.Stop(ctx) }
+
+// Flush sends what is left to say, until ctx ends, and stops the outbox.
+func (s *Service) Flush(ctx context.Context) { s.outbox.Stop(ctx) }
+
+// ChannelHealth notes that a channel is up, or why it is not.
+func (s *Service) ChannelHealth(name string, err error) {
+	state := "up"
+	if err != nil {
+		state = s.Crew().Mask.Text(err.Error())
+	}
+	if old, _ := s.health.Swap(name, state); old == state {
+		return
+	}
+	if err != nil {
+		s.Log.Error().Err(err).Str("channel", name).Msg("channel is down")
+	} else {
+		s.Log.Info().Str("channel", name).Msg("channel is up")
+	}
+}
+
+// Health says whether work is taken. A broken channel shows, but stops nothing else.
+func (s *Service) Health(ctx context.Context) view.Health {
+	h := view.Health{Channels: map[string]string{}, Retrying: s.outbox.Stuck()}
+	h.Working, h.Backlog = s.scheduler.Load()
+	for _, name := range s.Team().Channels.Names() {
+		state, _ := s.health.LoadOrStore(name, "connecting")
+		h.Channels[name] = state.(string)
+	}
+	var err error
+	if h.Undelivered, err = s.Undelivered(ctx, "", 20); err == nil {
+		err = s.scheduler.Room(ctx)
+	}
+	if h.Ready = err == nil; err != nil {
+		h.Problem = s.Crew().Mask.Text(err.Error())
+	}
+	return h
+}
+
+// public gives the errors that callers may see their codes and words.
+func public(err error) error {
+	if refusal, ok := errors.AsType[*gate.Refusal](err); ok {
+		if refusal.Forbidden {
+			return view.Errorf(view.Forbidden, "%s", refusal)
+		}
+		return view.Errorf(view.Invalid, "%s", refusal)
+	}
+	switch {
+	case errors.Is(err, scheduler.ErrBusy), errors.Is(err, store.ErrFull):
+		return view.Errorf(view.Overloaded, "I can't take this now: %s. Nothing was started, so please send it again later.", err)
+	case errors.Is(err, run.ErrNotFound):
+		return view.Errorf(view.NotFound, "There is no such run.")
+	case errors.Is(err, cron.ErrNoJob):
+		return view.Errorf(view.NotFound, "There is no such job.")
+	case errors.Is(err, scheduler.ErrOver):
+		return view.Errorf(view.Conflict, "That run has already ended.")
+	case errors.Is(err, scheduler.ErrClosed):
+		return view.Errorf(view.Conflict, "That is no longer waiting for an answer.")
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tutti/tutti/internal/run"
+	"github.com/tutti/tutti/scheduler/gate"
+	"github.com/tutti/tutti/team/plan"
+)
+
+const (
+	approvalNode = "approval"
+	// patience is how long a wait lasts when nothing says otherwise.
+	patience = 24 * time.Hour
+)
+
+// wait asks people, and returns their decision once there is one. Silence ends
+// in Expired, and a stopped frame in Withdrawn.
+func (p *pass) wait(f frame, open func() run.Wait) *run.Decision {
+	n := p.state.Node(f.path)
+	switch {
+	case n.Decision != nil:
+	case f.stop != nil && n.Wait == nil:
+		return &run.Decision{Choice: run.Withdrawn}
+	case f.stop != nil:
+		p.decide(n, run.Withdrawn, f.stop.Error)
+	case n.Wait == nil:
+		w := open()
+		if len(w.Policy.From) == 0 {
+			w.Policy.From = p.crew.Gate.Stewards(p.state.Request.By)
+		}
+		w.Chats = p.crew.Gate.Audience(&p.state.Request, w.Policy)
+		w.ID, w.Expires = run.NewCode(), p.now.Add(cmp.Or(w.Policy.Timeout.Duration, patience))
+		p.emit(run.Event{Type: run.Asked, Path: f.path, Wait: &w})
+	case !p.now.Before(n.Wait.Expires):
+		p.decide(n, run.Expired, "")
+	}
+	if n.Decision == nil {
+		p.wakeAt(n.Wait.Expires)
+	}
+	return n.Decision
+}
+
+func (p *pass) decide(n *run.Node, choice run.Choice, why string) {
+	p.emit(run.Event{Type: run.Decided, Path: n.Path, Decision: &run.Decision{Choice: choice, Text: why}})
+}
+
+// block marks a node as waiting for something other than an answer, or with an
+// empty reason as free again.
+func (p *pass) block(path, reason string) {
+	if n := p.state.Node(path); reason == "" && n.Blocked != "" {
+		p.emit(run.Event{Type: run.Freed, Path: path})
+	} else if reason != n.Blocked {
+		p.emit(run.Event{Type: run.Blocked, Path: path, Text: reason})
+	}
+}
+
+// refusal is the result of work that a decision did not allow.
+func refusal(f frame, d *run.Decision, what string) *run.Result {
+	r := &run.Result{Status: run.Failed, Refused: true}
+	switch d.Choice {
+	case run.Withdrawn:
+		return cmp.Or(f.stop, &run.Result{Status: run.Cancelled, Error: d.Text})
+	case run.Expired:
+		r.Error = fmt.Sprintf("%s expired without an answer, which means no", what)
+	default:
+		r.Error = fmt.Sprintf("%s was denied by %s", what, d.Names())
+		if d.Text != "" {
+			r.Error += ", who said: " + d.Text
+		}
+	}
+	return r
+}
+
+func (p *pass) question(f frame, open func() run.Wait) *run.Result {
+	d := p.wait(f, func() run.Wait {
+		w := open()
+		w.Kind = run.Question
+		return w
+	})
+	switch {
+	case d == nil:
+		return nil
+	case d.Choice == run.Expired:
+		return &run.Result{Status: run.Failed, Error: "nobody answered the question in time", Refused: true}
+	case d.Choice != run.Reply:
+		return refusal(f, d, "the question")
+	}
+	return completed(d.Text)
+}
+
+func (p *pass) questionStep(f frame, t task) *run.Result {
+	q := t.Question
+	text, err := t.fill(q.Text)
+	if err != nil {
+		return failed("its question: %s", err)
+	}
+	return p.question(f.in("question"), func() run.Wait {
+		return run.Wait{Text: text, Choices: q.Choices, Multiple: q.Multiple, Policy: plan.Policy{From: q.From, Timeout: cmp.Or(t.Timeout, q.Timeout)}}
+	})
+}
+
+func (p *pass) approvalStep(f frame, t task) *run.Result {
+	f = f.in(approvalNode)
+	w := run.Wait{Kind: run.Approval, Policy: t.Approval.Policy, Pipeline: t.graph.plan.Name, Step: t.ID}
+	w.Policy.Timeout = cmp.Or(t.Timeout, w.Policy.Timeout)
+	if p.state.Node(f.path).Wait == nil && !p.stopped(f, f.path) {
+		var err error
+		if w.Text, err = t.fill(t.Approval.Text); err != nil {
+			return failed("its text: %s", err)
+		}
+		got, ok := p.covered(f, t)
+		if !ok {
+			return nil
+		}
+		if w.Calls = got.calls; got.err != nil {
+			return cmp.Or(f.stop, failed("%s", got.err))
+		}
+	}
+	d := p.wait(f, func() run.Wait { return w })
+	if d == nil {
+		return nil
+	}
+	if d.Choice != run.Approve {
+		return refusal(f, d, "the approval")
+	}
+	return completed("Approved by " + d.Names() + ".")
+}
+
+type covered struct {
+	calls []run.Call
+	err   error
+}
+
+// covered puts the later calls that an approval names through the gate, so that
+// the card shows them as they will run.
+func (p *pass) covered(f frame, t task) (covered, bool) {
+	g, instant := p.crew.Gate, true
+	var requests []gate.Request
+	for _, id := range t.Approval.Covers {
+		later := task{graph: t.graph, vertex: t.graph.byID[id]}
+		args, err := later.fillValues(later.Args)
+		if err != nil {
+			return covered{err: fmt.Errorf("the arguments of %s: %w", id, err)}, true
+		}
+		requests = append(requests, gate.Request{By: p.state.Request.By, Tool: later.Tool, Args: args})
+		instant = instant && g.Instant(later.Tool)
+	}
+	steps := t.Approval.Covers
+	return now(p, f, f.path, instant, func(ctx context.Context) (c covered) {
+		for i, request := range requests {
+			call, err := g.Check(ctx, request)
+			if err != nil {
+				return covered{err: err}
+			}
+			call.Step = steps[i]
+			c.calls = append(c.calls, *call)
+		}
+		return c
+	})
+}
