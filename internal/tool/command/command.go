@@ -3,25 +3,17 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tutti/tutti/internal/tool"
-)
-
-const (
-	defaultTimeout = 30 * time.Minute
-	// defaultGrace is how long a command has between being asked to end and being killed.
-	defaultGrace = 5 * time.Second
-	// defaultFlood is the size of output at which a command is stopped.
-	defaultFlood = 1 << 30
 )
 
 // Config describes one command tool.
@@ -41,10 +33,9 @@ type Config struct {
 
 // Command implements [tool.Tool].
 type Command struct {
-	cfg   Config
-	args  template
-	grace time.Duration
-	flood int64
+	cfg    Config
+	args   template
+	runner Runner
 }
 
 var _ tool.Tool = (*Command)(nil)
@@ -61,8 +52,7 @@ func New(cfg Config) (*Command, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tool %s: %w", cfg.Spec.Name, err)
 	}
-	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
-	return &Command{cfg: cfg, args: args, grace: defaultGrace, flood: defaultFlood}, nil
+	return &Command{cfg: cfg, args: args, runner: Runner{StateDir: cfg.StateDir, Timeout: cfg.Timeout}}, nil
 }
 
 // Spec implements [tool.Tool].
@@ -81,43 +71,22 @@ func (c *Command) Prepare(args map[string]any) (_ map[string]any, err error) {
 	return args, nil
 }
 
-// Run implements [tool.Tool]. With an unknown outcome, the Result still holds
-// what the command printed.
+// Run implements [tool.Tool].
 func (c *Command) Run(ctx context.Context, call tool.Call) (tool.Result, error) {
-	cmd, err := c.command(call)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	args, err := c.args.expand(call.Args)
+	if err != nil {
 		return tool.Result{}, err
 	}
-	files := filesOf(c.cfg.StateDir, call.Key)
-	if files.alive(0) {
-		return tool.Result{}, fmt.Errorf("an earlier start of this call is still running, so %w", tool.ErrUnknownOutcome)
-	}
-	if err := files.start(cmd); err != nil {
-		files.remove()
-		return tool.Result{}, fmt.Errorf("cannot start %s: %w", c.cfg.Run[0], err)
-	}
-	if call.Spawned != nil {
-		call.Spawned(cmd.Process.Pid)
-	}
-	err = c.wait(ctx, cmd, files)
-	result := tool.Result{Output: files.read()}
+	cmd, err := Program(args, c.cfg.Dir, append(slices.Clip(c.cfg.Env), "TUTTI_IDEMPOTENCY_KEY="+call.Key))
 	if err != nil {
-		// A process that left the group may live on, and Alive must still find it.
-		if eventually(100*time.Millisecond, func() bool { return !files.alive(0) }) {
-			files.remove()
-		}
-		return result, fmt.Errorf("the command %w, so %w", err, tool.ErrUnknownOutcome)
+		return tool.Result{}, err
 	}
-	files.remove()
-	if status := cmd.ProcessState.ExitCode(); status != 0 {
-		result.Failed = true
-		result.Output = strings.TrimLeft(fmt.Sprintf("%s\n[exit status %d]", strings.TrimRight(result.Output, "\n"), status), "\n")
-	}
-	return result, nil
+	return c.runner.Run(ctx, cmd, call)
 }
 
-func (c *Command) command(call tool.Call) (*exec.Cmd, error) {
-	args, err := c.args.expand(call.Args)
+// Program prepares a process that has extra as its environment, and of the gateway's only PATH and HOME.
+func Program(args []string, dir string, extra []string) (*exec.Cmd, error) {
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -127,20 +96,29 @@ func (c *Command) command(call tool.Call) (*exec.Cmd, error) {
 			env = append(env, name+"="+value)
 		}
 	}
-	env = append(append(env, c.cfg.Env...), "TUTTI_IDEMPOTENCY_KEY="+call.Key)
-	program, err := c.find(args[0], env)
+	env = append(env, extra...)
+	program, err := find(args[0], dir, env)
 	if err != nil {
 		return nil, err
 	}
-	return &exec.Cmd{Path: program, Args: args, Dir: c.cfg.Dir, Env: env}, nil
+	return &exec.Cmd{Path: program, Args: slices.Clone(args), Dir: dir, Env: env}, nil
+}
+
+// Environ turns variables into NAME=value, in order.
+func Environ(variables map[string]string) (env []string) {
+	for name, value := range variables {
+		env = append(env, name+"="+value)
+	}
+	slices.Sort(env)
+	return env
 }
 
 // find looks for the program as the command itself would: from its own folder,
 // or on its own PATH.
-func (c *Command) find(name string, env []string) (string, error) {
+func find(name, dir string, env []string) (string, error) {
 	if filepath.Base(name) != name {
 		if !filepath.IsAbs(name) {
-			name = filepath.Join(c.cfg.Dir, name)
+			name = filepath.Join(dir, name)
 		}
 		return exec.LookPath(name)
 	}
@@ -156,33 +134,4 @@ func (c *Command) find(name string, env []string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s is not on PATH; write ./%[1]s for a program in the tool's folder", name)
-}
-
-// wait returns nil if the command exited by itself, and otherwise what befell it.
-func (c *Command) wait(ctx context.Context, cmd *exec.Cmd, files callFiles) (reason error) {
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
-	timeout, check := time.NewTimer(c.cfg.Timeout), time.NewTicker(100*time.Millisecond)
-	defer timeout.Stop()
-	defer check.Stop()
-	grace := c.grace
-	for reason == nil {
-		select {
-		case err := <-exited:
-			if cmd.ProcessState != nil && cmd.ProcessState.Exited() {
-				return nil
-			}
-			reason = fmt.Errorf("was killed (%w)", err)
-		case <-ctx.Done():
-			reason = fmt.Errorf("was stopped (%w)", ctx.Err())
-		case <-timeout.C:
-			reason = fmt.Errorf("was stopped after %s", c.cfg.Timeout)
-		case <-check.C:
-			if info, err := os.Stat(files.output); err == nil && info.Size() > c.flood {
-				reason, grace = fmt.Errorf("was stopped for printing more than %d MB", c.flood>>20), 0
-			}
-		}
-	}
-	endGroup(cmd.Process.Pid, grace)
-	return reason
 }

@@ -99,7 +99,7 @@ func TestUnknownOutcomesEndTheWholeGroup(t *testing.T) {
 		"more than 1 MB":     {"head -c 2000000 /dev/zero; sleep 60", time.Minute},
 	} {
 		cmd, pid := shell(t, t.TempDir(), c.script), 0
-		cmd.cfg.Timeout, cmd.flood = c.timeout, 1<<20
+		cmd.runner.Timeout, cmd.runner.flood = c.timeout, 1<<20
 		_, err := cmd.Run(t.Context(), tool.Call{Key: key, Spawned: func(p int) { pid = p }})
 		if !errors.Is(err, tool.ErrUnknownOutcome) || !strings.Contains(err.Error(), want) || groupRuns(pid) {
 			t.Errorf("got %v, want %q; the group runs: %v", err, want, groupRuns(pid))
@@ -110,7 +110,7 @@ func TestUnknownOutcomesEndTheWholeGroup(t *testing.T) {
 
 func TestCancelAsksAndThenKills(t *testing.T) {
 	c := shell(t, t.TempDir(), `trap 'echo asked; exit' TERM; (trap '' TERM; echo ready; sleep 60) & wait`)
-	c.grace = 300 * time.Millisecond
+	c.runner.grace = 300 * time.Millisecond
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var pid int
@@ -220,4 +220,12 @@ func TestReusedPidIsLeftAlone(t *testing.T) {
 	must(t, stranger.Process.Kill())
 	await(t, "a zombie to count as ended", func() bool { return !groupRuns(pid) })
 	_ = stranger.Wait()
+}
+
+func TestWritingToDevStderrKeepsEarlierOutput(t *testing.T) {
+	script := "echo one; echo two > /dev/stderr; echo three > /dev/stdout; echo four | tee /dev/stderr"
+	result, err := shell(t, t.TempDir(), script).Run(t.Context(), tool.Call{Key: key})
+	if err != nil || result.Output != "one\ntwo\nthree\nfour\nfour\n" {
+		t.Errorf("got %+v, %v", result, err)
+	}
 }

@@ -13,11 +13,11 @@ import (
 // maxOutput bounds Result.Output.
 const maxOutput = 10_000_000
 
-// callFiles are the two files of one call. The command inherits both, locked,
-// so they tell whether it lives even if its pid was never written down.
+// callFiles are the two files of one call. The command or its relay holds both,
+// locked, so they tell whether it lives even if its pid was never written down.
 type callFiles struct {
 	lock   string // also holds the pid and its start time
-	output string // a pipe would break when the gateway dies
+	output string // a pipe to the gateway would break when that dies
 }
 
 func filesOf(stateDir, key string) callFiles {
@@ -25,28 +25,36 @@ func filesOf(stateDir, key string) callFiles {
 	return callFiles{lock: base + ".lock", output: base + ".out"}
 }
 
-func (f callFiles) start(cmd *exec.Cmd) error {
+// start returns a function that waits until what an ended command printed is in the file.
+func (f callFiles) start(cmd *exec.Cmd) (flush func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(f.lock), 0o700); err != nil {
-		return err
+		return nil, err
 	}
 	f.remove()
 	lock, err := createHeld(f.lock)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer lock.Close()
 	output, err := createHeld(f.output)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer output.Close()
-	cmd.Stdout, cmd.Stderr = output, output
-	if err := spawn(cmd, lock); err != nil {
-		return err
+	sink, flush, err := relay(output)
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stdout, cmd.Stderr = sink, sink
+	err = spawn(cmd, lock)
+	sink.Close()
+	if err != nil {
+		flush()
+		return nil, err
 	}
 	// The command is running now. Without this note it still counts as alive, but Stop leaves it be.
 	_, _ = fmt.Fprintln(lock, cmd.Process.Pid, startTime(cmd.Process.Pid))
-	return nil
+	return flush, nil
 }
 
 func createHeld(path string) (*os.File, error) {

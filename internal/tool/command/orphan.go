@@ -23,7 +23,7 @@ func Stop(stateDir, key string, pid int) {
 	// Without its leader, a group is known by the files that it still holds. No
 	// new process can take the id of a group that has members.
 	if now := startTime(noted); now == started || now == "" && f.held() {
-		endGroup(noted, defaultGrace)
+		EndGroup(noted, defaultGrace)
 	}
 }
 
@@ -47,8 +47,8 @@ func (f callFiles) alive(pid int) bool {
 	return groupRuns(pid)
 }
 
-// endGroup asks a process group to end, and kills what is left after grace.
-func endGroup(pid int, grace time.Duration) {
+// EndGroup asks a process group to end, and kills what is left after grace.
+func EndGroup(pid int, grace time.Duration) {
 	ended := func() bool { return !groupRuns(pid) }
 	askToEnd(pid)
 	if !eventually(grace, ended) {

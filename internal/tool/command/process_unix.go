@@ -12,10 +12,12 @@ import (
 
 var inherited = []string{"PATH", "HOME"}
 
-// spawn gives the command a session of its own, so that it leads a process
+// Detach gives the command a session of its own, so that it leads a process
 // group and neither Ctrl-C nor a closing terminal reaches it.
+func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+
 func spawn(cmd *exec.Cmd, lock *os.File) error {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	Detach(cmd)
 	cmd.ExtraFiles = []*os.File{lock}
 	return cmd.Start()
 }

@@ -25,9 +25,14 @@ func spawn(cmd *exec.Cmd, _ *os.File) error {
 	if (ext == ".bat" || ext == ".cmd") && slices.ContainsFunc(cmd.Args[1:], special) {
 		return errors.New(`a batch file would run an argument with any of "%!^&|<>() or a line break as a command`)
 	}
+	Detach(cmd)
+	return cmd.Start()
+}
+
+// Detach keeps Ctrl-C from the command, and gives it no window.
+func Detach(cmd *exec.Cmd) {
 	cmd.Args[0] = cmd.Path
 	cmd.SysProcAttr = &windows.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
-	return cmd.Start()
 }
 
 // hold has nothing to do: a file is held while any process has it open, as the

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package shell
+
+import (
+	"fmt"
+	"runtime"
+)
+
+func supported() error {
+	return fmt.Errorf("it needs Linux's Landlock, and this is %s", runtime.GOOS)
+}
