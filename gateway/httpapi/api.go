@@ -1,13 +1,17 @@
-// Package httpapi is the way in over HTTP: signed webhooks and health checks.
+// Package httpapi is the way in over HTTP: the API, signed webhooks and health checks.
 package httpapi
 
 import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
+	"sync"
 
 	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
+	"github.com/tutti/tutti/internal/sse"
 	"github.com/tutti/tutti/webhooks"
 )
 
@@ -38,23 +42,69 @@ func (a *API) Signed(platform func(path string) http.Handler) http.Handler {
 	return mux
 }
 
-// Handler serves everything.
-func (a *API) Handler(platform func(path string) http.Handler) http.Handler {
+// Handler serves the signed routes, and the API with more operations beside its own.
+func (a *API) Handler(platform func(path string) http.Handler, more ...Operation) http.Handler {
+	operations := append(a.operations(), more...)
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		health, status := a.service.Health(r.Context()), http.StatusOK
-		if !health.Ready {
-			status = http.StatusServiceUnavailable
-		}
-		write(w, status, health)
-	})
+	for _, op := range operations {
+		mux.Handle(op.Pattern, a.handle(a.authenticated(op.Serve)))
+	}
+	document := sync.OnceValue(func() json.RawMessage { return openAPI(operations) })
+	mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { write(w, http.StatusOK, document()) })
+	mux.HandleFunc("GET /readyz", a.ready)
 	mux.Handle("/", a.Signed(platform))
 	return mux
 }
 
-var statuses = map[view.Code]int{
-	view.Invalid: http.StatusBadRequest, view.Forbidden: http.StatusForbidden, view.NotFound: http.StatusNotFound,
-	view.Conflict: http.StatusConflict, view.Overloaded: http.StatusServiceUnavailable, view.Unavailable: http.StatusServiceUnavailable,
+func (a *API) caller(r *http.Request) (run.Caller, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return run.Caller{}, false
+	}
+	return a.service.Bearer(strings.TrimSpace(token))
+}
+
+func (a *API) authenticated(serve func(http.ResponseWriter, *http.Request, run.Caller) error) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		by, ok := a.caller(r)
+		if !ok {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			return view.Errorf(view.Unauthorized, "Send a person's token, as Authorization: Bearer TOKEN.")
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		watched, done := sse.While(r, func() bool {
+			now, _ := a.caller(r)
+			return now == by
+		})
+		defer done()
+		return serve(w, watched, by)
+	}
+}
+
+// readiness is the part of a view.Health that anyone may see.
+type readiness struct {
+	Ready bool `json:"ready"`
+	// Channels holds "up" or "down".
+	Channels    map[string]string `json:"channels,omitempty"`
+	Retrying    int               `json:"retrying"`
+	Undelivered int               `json:"undelivered"`
+}
+
+func (a *API) ready(w http.ResponseWriter, r *http.Request) {
+	h, status := a.service.Health(r.Context()), http.StatusOK
+	if !h.Ready {
+		status = http.StatusServiceUnavailable
+	}
+	for name, state := range h.Channels {
+		if state != "up" {
+			h.Channels[name] = "down"
+		}
+	}
+	write(w, status, readiness{Ready: h.Ready, Channels: h.Channels, Retrying: len(h.Retrying), Undelivered: len(h.Undelivered)})
+}
+
+type failure struct {
+	Error view.Error `json:"error"`
 }
 
 // handle renders a handler's error. One that is not meant for the caller is logged.
@@ -68,7 +118,7 @@ func (a *API) handle(h func(http.ResponseWriter, *http.Request) error) http.Hand
 		if !ok {
 			public = &view.Error{Code: view.Unavailable, Message: "The gateway cannot take this now. Try again."}
 		}
-		status := statuses[public.Code]
+		status := public.Code.HTTPStatus()
 		if refusal, refused := errors.AsType[*webhooks.Refusal](err); refused {
 			status, public = refusal.Status, &view.Error{Code: view.Invalid, Message: refusal.Reason}
 		} else if !ok && r.Context().Err() == nil {
@@ -77,7 +127,7 @@ func (a *API) handle(h func(http.ResponseWriter, *http.Request) error) http.Hand
 		if status == http.StatusServiceUnavailable {
 			w.Header().Set("Retry-After", "5")
 		}
-		write(w, status, map[string]any{"error": public})
+		write(w, status, failure{*public})
 	})
 }
 

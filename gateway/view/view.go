@@ -47,7 +47,7 @@ type Summary struct {
 
 // Cost is what model calls used. USD is nil when a price is unknown.
 type Cost struct {
-	USD          *float64 `json:"cost_usd"`
+	USD          *float64 `json:"cost_usd" jsonschema:"nullable"`
 	InputTokens  int      `json:"input_tokens"`
 	OutputTokens int      `json:"output_tokens"`
 }
@@ -80,9 +80,10 @@ type Step struct {
 	// Path is its place in the run, such as fix#2/turn3/call1.
 	Path string `json:"path"`
 	// Kind is agent, tool, call, approval, question, pipeline or group.
-	Kind    string    `json:"kind"`
-	Name    string    `json:"name,omitempty"`
-	Status  Status    `json:"status"`
+	Kind   string `json:"kind"`
+	Name   string `json:"name,omitempty"`
+	Status Status `json:"status"`
+	// Prompt is what an agent was told, or a tool's arguments as JSON.
 	Prompt  string    `json:"prompt,omitempty"`
 	Output  string    `json:"output,omitempty"`
 	Error   string    `json:"error,omitempty"`
@@ -118,7 +119,7 @@ type Wait struct {
 // Call is a tool call that waits for a yes.
 type Call struct {
 	Tool    string         `json:"tool"`
-	Args    map[string]any `json:"args"`
+	Args    map[string]any `json:"args" jsonschema:"nullable"`
 	Preview string         `json:"preview,omitempty"`
 }
 
@@ -135,36 +136,6 @@ type Undelivered struct {
 	Reason string    `json:"reason"`
 	At     time.Time `json:"at"`
 }
-
-// Event is news of a run.
-type Event struct {
-	// Seq counts from 1. It is 0 for text, which is not stored.
-	Seq int `json:"seq,omitempty"`
-	// Type is one of the constants below.
-	Type string    `json:"type"`
-	At   time.Time `json:"at"`
-	Path string    `json:"path,omitempty"`
-	// Text is an agent's turn so far, or what a run is blocked by.
-	Text string `json:"text,omitempty"`
-	// Reply marks text that is meant for the person.
-	Reply bool  `json:"reply,omitempty"`
-	Step  *Step `json:"step,omitempty"`
-	Wait  *Wait `json:"wait,omitempty"`
-	Run   *Run  `json:"run,omitempty"`
-}
-
-// The types of event, with the field that each one sets.
-const (
-	RunPlanned  = "planned"      // Run
-	StepStarted = "step_started" // Step
-	StepEnded   = "step_ended"   // Step
-	TextWritten = "text"         // Text
-	EarlyReply  = "early_reply"  // Text
-	WaitOpened  = "wait_opened"  // Wait
-	WaitClosed  = "wait_closed"  // Wait
-	RunBlocked  = "blocked"      // Text
-	RunFinished = "finished"     // Run
-)
 
 // Job is a scheduled job.
 type Job struct {
@@ -197,7 +168,7 @@ type Share struct {
 	UnpricedTokens int64   `json:"unpriced_tokens,omitempty"`
 }
 
-// Health is what /readyz reports.
+// Health is the state of one gateway process.
 type Health struct {
 	Ready bool `json:"ready"`
 	// Problem says why no work is taken.
@@ -219,6 +190,13 @@ type Filter struct {
 	// Before is the id of the last run on the page before.
 	Before string
 	Limit  int
+}
+
+// Page is part of a list of runs. Next, if set, is the Before of the next page. A
+// page on which few runs matched may be short or empty, and still have a Next.
+type Page struct {
+	Runs []Summary `json:"runs"`
+	Next string    `json:"next,omitempty"`
 }
 
 // Finding is one thing that was tried. It went well if Fix is empty.

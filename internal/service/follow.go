@@ -4,11 +4,14 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/cards"
 	"github.com/tutti/tutti/internal/run"
 )
 
@@ -17,7 +20,11 @@ import (
 type followers struct {
 	mu    sync.RWMutex
 	byRun map[string][]*follower
+	count int
 }
+
+// maxFollowers bounds the event streams that one process keeps open.
+const maxFollowers = 10_000
 
 type follower struct {
 	mu      sync.Mutex
@@ -39,28 +46,38 @@ func (f *followers) write(id, path, text string, reply bool) {
 	}
 }
 
-func (f *followers) add(id string) (_ *follower, remove func()) {
+func (f *followers) add(id string) (_ *follower, remove func(), err error) {
 	one := &follower{texts: map[string]view.Event{}, written: make(chan struct{}, 1)}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.byRun == nil {
+	if f.count == maxFollowers {
+		return nil, nil, view.Errorf(view.Overloaded, "There are already %d open event streams.", maxFollowers)
+	}
+	if f.count++; f.byRun == nil {
 		f.byRun = map[string][]*follower{}
 	}
 	f.byRun[id] = append(f.byRun[id], one)
 	return one, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
+		f.count--
 		if f.byRun[id] = slices.DeleteFunc(f.byRun[id], func(other *follower) bool { return other == one }); len(f.byRun[id]) == 0 {
 			delete(f.byRun, id)
 		}
-	}
+	}, nil
 }
 
-func (f *follower) take() []view.Event {
+func (f *follower) take() map[string]view.Event {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer clear(f.texts)
-	return slices.Collect(maps.Values(f.texts))
+	return maps.Clone(f.texts)
+}
+
+func (f *follower) drop(path string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.texts, path)
 }
 
 // Follow yields a run's events after the one numbered since, as they happen,
@@ -81,7 +98,10 @@ func (s *Service) follow(ctx context.Context, by run.Caller, id string, since in
 	st = run.NewState(st.ID)
 	changed, stop := s.Store.Watch(run.Stream(st.ID))
 	defer stop()
-	live, remove := s.followers.add(st.ID)
+	live, remove, err := s.followers.add(st.ID)
+	if err != nil {
+		return err
+	}
 	defer remove()
 	for {
 		// Text is taken first, so that the step it belongs to is in what is read next.
@@ -91,6 +111,10 @@ func (s *Service) follow(ctx context.Context, by run.Caller, id string, since in
 			return err
 		}
 		for _, e := range events {
+			if e.Type == run.Turned { // Its text so far must not come after the whole of it.
+				delete(texts, path.Dir(e.Path))
+				live.drop(path.Dir(e.Path))
+			}
 			if st.Apply(e); st.Length <= since {
 				continue
 			}
@@ -106,6 +130,9 @@ func (s *Service) follow(ctx context.Context, by run.Caller, id string, since in
 				return nil
 			}
 		}
+		if len(events) > 0 && stalled(st) && !yield(view.Event{Type: view.RunStalled, At: time.Now(), Run: new(s.view(st))}) {
+			return nil
+		}
 		select {
 		case <-changed:
 		case <-live.written:
@@ -113,6 +140,12 @@ func (s *Service) follow(ctx context.Context, by run.Caller, id string, since in
 			return ctx.Err()
 		}
 	}
+}
+
+// stalled reports whether nothing more will happen until a person answers.
+func stalled(st *run.State) bool {
+	return slices.ContainsFunc(st.Open, func(n *run.Node) bool { return n.Wait != nil }) &&
+		!slices.ContainsFunc(st.Steps, func(n *run.Node) bool { return cards.StepStatus(st, n) == view.Running })
 }
 
 func (s *Service) eventView(st *run.State, e run.Event) view.Event {
@@ -124,6 +157,14 @@ func (s *Service) eventView(st *run.State, e run.Event) view.Event {
 		v.Type, v.Step = view.StepStarted, new(stepView(st, n))
 	case run.Ended, run.Reused:
 		v.Type, v.Step = view.StepEnded, new(stepView(st, n))
+	case run.Turned:
+		if e.Turn.Message.Text != "" {
+			v.Type, v.Path, v.Text = view.TurnEnded, path.Dir(e.Path), e.Turn.Message.Text
+		}
+	case run.Proposed:
+		if step, first := strings.CutSuffix(e.Path, firstStart); first && st.Node(step).Step != nil {
+			v.Type, v.Path, v.Step = view.ToolCalled, step, new(stepView(st, st.Node(step)))
+		}
 	case run.Replied:
 		v.Type, v.Text = view.EarlyReply, n.Result.Output
 	case run.Asked:

@@ -10,8 +10,6 @@ import (
 	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/people"
 	"github.com/tutti/tutti/internal/run"
-	"github.com/tutti/tutti/internal/store"
-	"github.com/tutti/tutti/scheduler"
 	"github.com/tutti/tutti/team/plan"
 )
 
@@ -37,21 +35,21 @@ func (s *Service) steward(ctx context.Context, by run.Caller, id string) (*run.S
 	if err != nil {
 		return nil, err
 	}
-	if !s.isSteward(ctx, by, st) {
+	if !s.isSteward(ctx, by, st.Request.By) {
 		return nil, view.Errorf(view.Forbidden, "That run belongs to %s. Only they or an admin can do that.", st.Request.By)
 	}
 	return st, nil
 }
 
-func (s *Service) isSteward(ctx context.Context, by run.Caller, st *run.State) bool {
-	g, owner := s.Crew().Gate, st.Request.By
+func (s *Service) isSteward(ctx context.Context, by, owner run.Caller) bool {
+	g := s.Crew().Gate
 	return s.IsAdmin(ctx, by) || g.MayAnswer(ctx, owner, plan.Policy{From: g.Stewards(owner)}, by)
 }
 
 // visible loads a run that is the caller's, or that they may answer for.
 func (s *Service) visible(ctx context.Context, by run.Caller, id string) (*run.State, error) {
 	st, err := s.load(ctx, id)
-	if err != nil || s.isSteward(ctx, by, st) || by.IsTrigger() && by.Via == st.Request.By.Via && by.ID == st.Request.By.ID {
+	if err != nil || s.isSteward(ctx, by, st.Request.By) || by.IsTrigger() && by.Via == st.Request.By.Via && by.ID == st.Request.By.ID {
 		return st, err
 	}
 	if slices.ContainsFunc(st.Waits, func(n *run.Node) bool { return s.mayAnswer(ctx, by, st, n) }) {
@@ -95,68 +93,7 @@ func (s *Service) Cancel(ctx context.Context, by run.Caller, id string) error {
 	return public(s.scheduler.Cancel(ctx, st.ID, "cancelled by "+by.String()))
 }
 
-// Runs lists the runs that are the caller's, or all for an admin, newest first.
-func (s *Service) Runs(ctx context.Context, by run.Caller, f view.Filter) ([]view.Summary, error) {
-	if f.Limit <= 0 {
-		f.Limit = 50
-	}
-	r := store.Range{Prefix: summaryPrefix, Reverse: true}
-	if f.Before != "" {
-		r.After = summaryPrefix + f.Before
-	}
-	admin, search := s.IsAdmin(ctx, by), strings.ToLower(f.Search)
-	runs := []view.Summary{}
-	for item, err := range store.Scan[view.Summary](ctx, s.Store, r) {
-		if err != nil {
-			return nil, err
-		}
-		v := item.Value
-		switch {
-		case !admin && v.Identity != by.Identity():
-		case f.Status != "" && v.Status != f.Status, f.Pipeline != "" && v.Pipeline != f.Pipeline:
-		case !strings.Contains(strings.ToLower(v.ID+" "+v.Title+" "+v.By), search):
-		default:
-			if runs = append(runs, v); len(runs) == f.Limit {
-				return runs, nil
-			}
-		}
-	}
-	return runs, nil
-}
-
-// Open lists a conversation's unfinished runs, oldest first.
-func (s *Service) Open(ctx context.Context, conversation string) ([]view.Summary, error) {
-	var queue []scheduler.Place
-	if _, err := store.Load(ctx, s.Store, scheduler.LockPrefix+scheduler.ConversationLock(conversation), &queue); err != nil {
-		return nil, err
-	}
-	prefix := openPrefix + conversation + " "
-	records, err := s.Store.Range(ctx, store.Range{Prefix: prefix, Limit: 200})
-	if err != nil {
-		return nil, err
-	}
-	var ids []string
-	for _, place := range queue {
-		ids = append(ids, place.Run)
-	}
-	for _, r := range records {
-		ids = append(ids, strings.TrimPrefix(r.Key, prefix))
-	}
-	slices.Sort(ids)
-	var runs []view.Summary
-	for _, id := range slices.Compact(ids) {
-		var v view.Summary
-		if _, err := store.Load(ctx, s.Store, summaryPrefix+id, &v); err != nil {
-			return nil, err
-		}
-		if !v.Status.Over() {
-			runs = append(runs, v)
-		}
-	}
-	return runs, nil
-}
-
-func summary(st *run.State) view.Summary {
+func summaryView(st *run.State) view.Summary {
 	by := st.Request.By
 	v := view.Summary{
 		ID: st.ID, Status: view.Status(st.Status()), Strategy: cards.Strategy(st), Title: clip.Line(st.Title(), 120),
@@ -171,7 +108,7 @@ func summary(st *run.State) view.Summary {
 
 func (s *Service) view(st *run.State) view.Run {
 	v := view.Run{
-		Summary: summary(st), Seq: st.Length, Request: st.Request.Text, Parent: st.Request.Parent, Late: !st.Request.Late.IsZero(),
+		Summary: summaryView(st), Seq: st.Length, Request: st.Request.Text, Parent: st.Request.Parent, Late: !st.Request.Late.IsZero(),
 		Steps: make([]view.Step, len(st.Steps)),
 	}
 	if e := st.Planned; e != nil {
@@ -196,10 +133,18 @@ func (s *Service) view(st *run.State) view.Run {
 	return v
 }
 
+// firstStart is where, below a step, its tool call is first put to the gate.
+const firstStart = "/start1"
+
 func stepView(st *run.State, n *run.Node) view.Step {
 	v := view.Step{
 		Path: n.Path, Kind: string(n.Step.Kind), Name: n.Step.Name, Status: cards.StepStatus(st, n), Prompt: n.Step.Prompt,
 		Reused: n.Reused, Started: n.Began, Ended: n.Ended, Cost: cards.Cost(n.Cost),
+	}
+	if n.Step.Kind == run.KindTool {
+		if call := st.Node(n.Path + firstStart).Call; call != nil {
+			v.Prompt = run.JSON(call.Args)
+		}
 	}
 	if r := n.Result; r != nil {
 		v.Output, v.Error = r.Output, r.Error

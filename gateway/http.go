@@ -1,0 +1,43 @@
+package gateway
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/tutti/tutti/gateway/agui"
+	"github.com/tutti/tutti/gateway/httpapi"
+	"github.com/tutti/tutti/webhooks"
+)
+
+func (s *server) startHTTP() {
+	api := httpapi.New(s.service, func(path string) *webhooks.Route { return s.current.Load().routes[path] })
+	s.serveHTTP(s.main, api.Handler(s.platform, httpapi.Operation{
+		Pattern: "POST /v1/agui", ID: "runAgent", Summary: "Run the team as an AG-UI 1.0 agent", Serve: agui.Handler{Service: s.service}.Serve,
+		Body: agui.RunAgentInput{}, Replies: map[int]any{http.StatusOK: httpapi.Events{Of: map[string]any{}}},
+	}))
+	if s.hooks != nil {
+		s.serveHTTP(s.hooks, api.Signed(s.platform))
+	}
+}
+
+func (s *server) serveHTTP(l net.Listener, h http.Handler) {
+	srv := &http.Server{Handler: h, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	s.http = append(s.http, srv)
+	go func() {
+		if err := srv.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error().Err(err).Msg("the HTTP server has stopped")
+		}
+	}()
+}
+
+// platform returns the channel whose platform posts to a path, or nil.
+func (s *server) platform(path string) http.Handler {
+	for _, c := range s.current.Load().channels {
+		if c.path == path && path != "" {
+			return c.Channel.(http.Handler)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+rules:
+  - caller: classifier
+    match: 'deploy (?P<version>[\w.]+)'
+    json:
+      strategy: parallel
+      steps:
+        - {id: ship, agent: ops, task: "Deploy {version}"}
+        - {id: announce, agent: writer, task: "Announce {version}"}
+  - caller: classifier
+    match: compare
+    json:
+      strategy: parallel
+      steps:
+        - {id: cost, agent: ops, task: Weigh the cost}
+        - {id: words, agent: writer, task: Weigh the words}
+  - {caller: classifier, json: {reply: Hello.}}
+
+  - caller: ops
+    match: 'Deploy (?P<version>[\w.]+)'
+    text: Deploying now.
+    calls: [{tool: deploy, args: {version: "{version}"}}]
+  - {caller: ops, failed: true, text: "Not deployed: {result}"}
+  - {caller: ops, failed: false, text: "Done: {result}"}
+  - {caller: ops, text: It costs very little., pace: 2ms}
+
+  - {caller: writer, match: break, error: the model is away}
+  - {caller: writer, match: hang, delay: 1h, text: Never.}
+  - {caller: writer, match: echo, text: "{text}"}
+  - {caller: writer, match: ramble, text: "one two three four five six seven eight nine ten eleven twelve", delay: 300ms, pace: 40ms}
+  - {caller: writer, text: It reads well., pace: 2ms}
+  - {caller: lead, text: All is **well**., pace: 2ms}

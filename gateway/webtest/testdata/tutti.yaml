@@ -1,0 +1,41 @@
+name: platform
+listen: 127.0.0.1:0
+models:
+  default: {provider: script, script: rules.yaml, price: {input: 3, output: 15}}
+people:
+  ana: {roles: [admin], token: "${ANA}"}
+  ben: {roles: [oncall], token: "${BEN}"}
+  cleo: {token: "${CLEO}"}
+  dev: {token: "${DEV}"}
+principal: {id: lead, soul: You lead a small platform team.}
+specialists:
+  - {id: ops, name: Operations, soul: You run production., capabilities: [deploys, incidents], tools: {allow: [deploy]}}
+  - {id: writer, name: Writer, soul: You write clearly., capabilities: [announcements]}
+tools:
+  deploy:
+    description: Deploy a version.
+    run: ["${SELF}", deploy, "{version}"]
+    params:
+      version: {pattern: '^[\w.]+$'}
+    approval: {from: [oncall]}
+pipelines:
+  release:
+    description: Write the notes, ship and tell everyone.
+    allow: [everyone]
+    inputs: {version: string}
+    steps:
+      - {id: notes, agent: writer, task: "Write notes for {version}"}
+      - {id: ship, tool: deploy, args: {version: "{version}"}}
+      - {id: tell, agent: writer, task: "Announce {version}"}
+  survey:
+    allow: [everyone]
+    steps:
+      - {id: where, question: {text: "Which regions?", choices: [eu, us, asia], multiple: true}}
+  sign-off:
+    allow: [everyone]
+    steps:
+      - {id: both, approval: {text: Go ahead?, from: [ana, ben], quorum: 2}}
+webhooks:
+  - {path: /hook, verify: bearer, secret: "${HOOK}", when: 'body.ref == "main"', pipeline: release, vars: {version: body.version}}
+cron:
+  weekly: {schedule: 0 8 1 1 *, steps: [{agent: writer, task: Sum up the week.}]}
