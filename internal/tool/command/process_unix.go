@@ -3,6 +3,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,7 +15,10 @@ var inherited = []string{"PATH", "HOME"}
 
 // Detach gives the command a session of its own, so that it leads a process
 // group and neither Ctrl-C nor a closing terminal reaches it.
-func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+func Detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setsid = true
+}
 
 func spawn(cmd *exec.Cmd, lock *os.File) error {
 	Detach(cmd)

@@ -17,6 +17,8 @@ import (
 
 const (
 	maxPages = 100_000
+	// quickScan is how many pages can be checked for edits in a few milliseconds.
+	quickScan = 1000
 	// rescanAfter is how old the index may be before a call looks for edits.
 	rescanAfter = 2 * time.Second
 )
@@ -73,8 +75,8 @@ func (b *Base) Check() error {
 }
 
 // current returns the index. If it is old, a scan for edits begins, and is
-// waited for until impatience fires. A nil impatience never does.
-func (b *Base) current(ctx context.Context, impatience <-chan time.Time) (*index, error) {
+// waited for unless the caller is in a hurry and the base is large.
+func (b *Base) current(ctx context.Context, hurry bool) (*index, error) {
 	b.mu.Lock()
 	last := b.index
 	if b.scanning == nil && (last == nil || time.Since(last.made) >= rescanAfter) {
@@ -89,15 +91,11 @@ func (b *Base) current(ctx context.Context, impatience <-chan time.Time) (*index
 	}
 	scanning := b.scanning
 	b.mu.Unlock()
-	if scanning == nil {
+	if scanning == nil || hurry && last != nil && len(last.pages) > quickScan {
 		return last, nil
-	}
-	if last == nil {
-		impatience = nil
 	}
 	select {
 	case <-scanning:
-	case <-impatience:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/tool"
@@ -20,8 +19,6 @@ const (
 	maxHits     = 5
 	maxTerms    = 32
 	passageSize = 600
-	// patience is how long a search waits for a scan before it ranks by the last one.
-	patience = 8 * time.Millisecond
 	// The usual constants of BM25.
 	saturation, lengthWeight = 1.2, 0.75
 )
@@ -41,7 +38,7 @@ func (b *Base) Tools() []tool.Tool {
 }
 
 func (b *Base) read(ctx context.Context, call tool.Call) (tool.Result, error) {
-	x, err := b.current(ctx, nil)
+	x, err := b.current(ctx, false)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -67,8 +64,8 @@ func (b *Base) search(ctx context.Context, call tool.Call) (tool.Result, error) 
 		return tool.Result{}, errors.New("give words in query, or tags")
 	}
 	// That nothing matches is never said from an old index.
-	for _, impatience := range []<-chan time.Time{time.After(patience), nil} {
-		x, err := b.current(ctx, impatience)
+	for _, hurry := range []bool{true, false} {
+		x, err := b.current(ctx, hurry)
 		if err != nil {
 			return tool.Result{}, err
 		}

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -27,6 +28,17 @@ type process struct {
 	lastWords string // set before ended is closed
 }
 
+// impatient gives up on a server that has stopped reading, which no context would.
+type impatient struct {
+	*os.File
+	limit time.Duration
+}
+
+func (w impatient) Write(data []byte) (int, error) {
+	_ = w.SetWriteDeadline(time.Now().Add(w.limit))
+	return w.File.Write(data)
+}
+
 // start runs the server until ctx ends or stop is called.
 func start(ctx context.Context, cfg Config) (*process, error) {
 	cmd, err := command.Program(cfg.Run, cfg.Dir, command.Environ(cfg.Env))
@@ -39,18 +51,19 @@ func start(ctx context.Context, cfg Config) (*process, error) {
 		return nil, err
 	}
 	defer output.Close()
-	stderr, complaints := io.Pipe()
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, complaints, grace
-	command.Detach(cmd)
-	stdin, err := cmd.StdinPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
+	input, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, errors.Join(err, stdout.Close())
 	}
+	defer input.Close()
+	stderr, complaints := io.Pipe()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = input, output, complaints, grace
+	command.Detach(cmd)
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
 	ctx, end := context.WithCancel(ctx)
-	p := &process{stdin: stdin, stdout: stdout, end: end, ended: make(chan struct{})}
+	p := &process{stdin: impatient{stdin, cmp.Or(cfg.Timeout, defaultTimeout)}, stdout: stdout, end: end, ended: make(chan struct{})}
 	exited, lastWords := make(chan struct{}), make(chan string, 1)
 	go func() { lastWords <- logLines(stderr, cfg.Log) }()
 	go func() {

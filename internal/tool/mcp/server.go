@@ -21,8 +21,8 @@ const (
 	defaultTimeout = 5 * time.Minute
 	// startTimeout leaves time for a launcher such as npx to download the server.
 	startTimeout = time.Minute
-	// defaultPause is how long a server that failed to start is left alone.
-	defaultPause = 5 * time.Second
+	// pause is how long a server that failed to start is left alone.
+	pause = 5 * time.Second
 )
 
 var errClosed = errors.New("it has been shut down")
@@ -44,7 +44,6 @@ type Config struct {
 // Server is started when first needed, and again when it has died. It is safe for concurrent use.
 type Server struct {
 	cfg     Config
-	pause   time.Duration
 	life    context.Context
 	end     context.CancelCauseFunc
 	flights singleflight.Group
@@ -71,7 +70,7 @@ func (l listing) fresh() bool {
 func New(cfg Config) *Server {
 	cfg.Log = cfg.Log.With().Str("mcp", cfg.Name).Logger()
 	life, end := context.WithCancelCause(context.Background())
-	return &Server{cfg: cfg, pause: defaultPause, life: life, end: end}
+	return &Server{cfg: cfg, life: life, end: end}
 }
 
 // Tools returns the server's tools, by name. It asks the server only when that has restarted or announced a change.
@@ -131,7 +130,7 @@ func (s *Server) refresh() (l listing, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current, s.failure = l, err; err != nil {
-		s.retryAt = time.Now().Add(s.pause)
+		s.retryAt = time.Now().Add(pause)
 	}
 	return l, err
 }

@@ -43,7 +43,7 @@ func become(encoded, script string) error {
 	}
 	// Each restriction binds one thread, and exec keeps only that thread.
 	runtime.LockOSThread()
-	for _, step := range []func() error{supported, dropPrivileges, p.restrictFiles, p.restrictCalls} {
+	for _, step := range []func() error{supported, p.freezeMounts, dropPrivileges, p.restrictFiles, p.restrictCalls} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -63,7 +63,10 @@ func (p policy) restrictCalls() error {
 		when(unix.SYS_PRLIMIT64, load(firstArgument), when(0, allow), deny),
 		allow,
 	)
-	steps := slices.Concat(load(architecture), when(architectures[runtime.GOARCH], calls), missing)
+	return install(slices.Concat(load(architecture), when(architectures[runtime.GOARCH], calls), missing))
+}
+
+func install(steps filter) error {
 	program := unix.SockFprog{Len: uint16(len(steps)), Filter: &steps[0]}
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
 		return fmt.Errorf("applying the system call filter: %w", errno)

@@ -49,28 +49,42 @@ type Config struct {
 type policy struct {
 	Read, Write []string
 	Network     bool
+	// Freeze adds read-only mounts, which need a user namespace.
+	Freeze bool
 }
 
 // command prepares a process that enters the sandbox and runs script.
 func (p policy) command(script string) *exec.Cmd {
 	encoded, _ := json.Marshal(p)
-	return &exec.Cmd{Path: "/proc/self/exe", Args: []string{launcher, string(encoded), script}, Env: []string{}}
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{launcher, string(encoded), script}, Dir: "/", Env: []string{}}
+	if p.Freeze {
+		cmd.SysProcAttr = ownMounts()
+	}
+	return cmd
 }
 
-var available = sync.OnceValue(func() error {
-	if err := supported(); err != nil {
-		return err
-	}
-	// Only a try shows whether something like a container's own filter is in the way.
-	if output, err := (policy{Read: systemPaths()}).command("true").CombinedOutput(); err != nil {
+func (p policy) try() error {
+	if output, err := p.command("true").CombinedOutput(); err != nil {
 		return errors.New(cmp.Or(strings.TrimSpace(string(output)), err.Error()))
 	}
 	return nil
+}
+
+// probe tries the sandbox, as nothing else shows whether a container's own filter is in the way.
+var probe = sync.OnceValues(func() (canFreeze bool, err error) {
+	if err := supported(); err != nil {
+		return false, err
+	}
+	read := systemPaths()
+	if (policy{Read: read, Write: []string{os.TempDir()}, Freeze: true}).try() == nil {
+		return true, nil
+	}
+	return false, policy{Read: read}.try()
 })
 
 // Available says why this system cannot enforce the sandbox, or returns nil.
 func Available() error {
-	if err := available(); err != nil {
+	if _, err := probe(); err != nil {
 		return fmt.Errorf("the shell cannot be sandboxed here, so it does not run: %w", err)
 	}
 	return nil
@@ -116,6 +130,7 @@ func (s shell) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 		return tool.Result{}, fmt.Errorf("cannot make a temp folder: %w", err)
 	}
 	p := policy{Read: s.readable(), Write: []string{dir, temp}, Network: s.Network}
+	p.Freeze, _ = probe()
 	cmd := p.command(call.Text("command"))
 	cmd.Dir = dir
 	cmd.Env = append([]string{"PATH=" + p.path(), "HOME=" + temp, "TMPDIR=" + temp, "LANG=C.UTF-8", "TUTTI_IDEMPOTENCY_KEY=" + call.Key}, command.Environ(s.Env)...)

@@ -19,7 +19,7 @@ import (
 type RequestConfig struct {
 	Name        string
 	Description string
-	Method      string // GET by default, or POST with a Body
+	Method      string // GET by default
 	URL         string
 	Headers     map[string]string
 	Body        any // sent as JSON
@@ -53,8 +53,13 @@ func Request(cfg RequestConfig) (tool.Tool, error) {
 	}, nil
 }
 
+// acts reports whether a request of that method may change something.
+func acts(method string) bool {
+	return method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions
+}
+
 func send(client *http.Client, request *http.Request) (tool.Result, error) {
-	acts := request.Method != http.MethodGet && request.Method != http.MethodHead && request.Method != http.MethodOptions
+	acts := acts(request.Method)
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	response, err := client.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))

@@ -45,7 +45,6 @@ func parseTemplate(cfg RequestConfig) (*template, error) {
 	t.query = strings.FieldsFunc(parts[3], func(r rune) bool { return r == '&' })
 	t.method = cmp.Or(strings.ToUpper(cfg.Method), http.MethodGet)
 	if cfg.Body != nil {
-		t.method = cmp.Or(strings.ToUpper(cfg.Method), http.MethodPost)
 		encoded, err := json.Marshal(cfg.Body)
 		if err == nil {
 			decoder := json.NewDecoder(bytes.NewReader(encoded))
@@ -62,6 +61,9 @@ func parseTemplate(cfg RequestConfig) (*template, error) {
 func (t *template) check(address string) error {
 	if !slices.Contains(methods, t.method) {
 		return fmt.Errorf("method must be one of %s", strings.Join(methods, ", "))
+	}
+	if t.body != nil && !acts(t.method) {
+		return fmt.Errorf("a %s request has no body; set method", t.method)
 	}
 	if strings.ContainsAny(t.origin, "{}") {
 		return errors.New("a param cannot choose the host")
