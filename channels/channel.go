@@ -67,3 +67,8 @@ type Directory interface {
 	// Discord role.
 	InGroup(ctx context.Context, userID, group string) (bool, error)
 }
+
+// Threader is a Channel on which any message can have a thread.
+type Threader interface {
+	ThreadOn(chat Address, messageID string) Address
+}

@@ -16,9 +16,12 @@ import (
 	"github.com/tutti/tutti/classifier"
 	"github.com/tutti/tutti/gateway/chat"
 	"github.com/tutti/tutti/internal/agent"
+	"github.com/tutti/tutti/internal/ledger"
 	"github.com/tutti/tutti/internal/model"
 	"github.com/tutti/tutti/internal/people"
 	"github.com/tutti/tutti/internal/secret"
+	"github.com/tutti/tutti/internal/tool/knowledge"
+	"github.com/tutti/tutti/internal/tool/mcp"
 	"github.com/tutti/tutti/scheduler"
 	"github.com/tutti/tutti/scheduler/gate"
 	"github.com/tutti/tutti/team"
@@ -36,6 +39,9 @@ type assembly struct {
 	crew     *scheduler.Crew
 	channels map[string]channel
 	routes   map[string]*webhooks.Route
+	// servers are by a hash of their settings.
+	servers   map[string]*mcp.Server
+	knowledge *knowledge.Base
 	// secrets include those of earlier configurations, which a tool may still print.
 	secrets []string
 }
@@ -50,23 +56,33 @@ type channel struct {
 
 func (g *Gateway) assemble(t *team.Team) (*assembly, error) {
 	old := cmp.Or(g.current.Load(), &assembly{})
-	a := &assembly{channels: g.connect(t, old.channels), routes: map[string]*webhooks.Route{}}
+	a := &assembly{channels: g.connect(t, old.channels), routes: map[string]*webhooks.Route{}, servers: map[string]*mcp.Server{}, knowledge: knowledge.New(t.Knowledge)}
 	a.secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.secrets, t.Secrets()))))
 	platforms := map[string]channels.Directory{}
 	for name, c := range a.channels {
 		platforms[name] = c.Channel.(channels.Directory)
 	}
-	a.crew = &scheduler.Crew{Team: t, Models: map[string]agent.Model{}, Mask: secret.New(a.secrets), People: people.New(t, platforms, g.log)}
+	commands, err := g.roleCommands(t)
+	if err != nil {
+		return nil, err
+	}
+	a.crew = &scheduler.Crew{
+		Team: t, Models: map[string]agent.Model{}, Mask: secret.New(a.secrets),
+		People: people.New(t, platforms, commands, g.log), Budget: ledger.NewBudget(t, g.db),
+	}
+	if err := checkPrices(t); err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.Models)) {
 		if _, err := buildModel(t, name, a.crew.Models); err != nil {
 			return nil, err
 		}
 	}
-	tools, err := g.tools(t)
+	tools, err := g.toolbox(t, a, old)
 	if err != nil {
 		return nil, err
 	}
-	a.crew.Gate = gate.New(t, a.crew.People, tools)
+	a.crew.Gate = gate.New(t, a.crew.People, tools, a.crew.Mask.Text, g.log)
 	a.crew.Classifier = classifier.New(t, a.crew.Models[t.Classifier.Model], a.crew.Mask.Text)
 	for _, route := range t.Webhooks {
 		if a.routes[route.Path], err = webhooks.New(route); err != nil {

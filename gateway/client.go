@@ -114,6 +114,16 @@ func (c *Client) Retry(ctx context.Context, id string) (string, error) {
 	return c.service.Retry(ctx, c.by, id)
 }
 
+// Fork makes a new run from an old one, and returns its id.
+func (c *Client) Fork(ctx context.Context, id string, f view.Fork) (string, error) {
+	return c.service.Fork(ctx, c.by, id, f)
+}
+
+// Timeline writes a run up in Markdown.
+func (c *Client) Timeline(ctx context.Context, id string) (string, error) {
+	return c.service.Timeline(ctx, c.by, id)
+}
+
 // Waits lists up to limit open approvals and questions.
 func (c *Client) Waits(ctx context.Context, limit int) ([]view.Wait, error) {
 	return c.service.Waits(ctx, c.by, limit)
@@ -142,6 +152,28 @@ func (c *Client) Jobs(ctx context.Context) ([]view.Job, error) { return c.servic
 // RunJob starts a scheduled job now, and returns the run's id.
 func (c *Client) RunJob(ctx context.Context, name string) (string, error) {
 	return c.service.RunJob(ctx, c.by, name)
+}
+
+// Control does one of lock and unlock, which take a name, freeze, unfreeze, pause
+// and resume. It says in words what now holds.
+func (c *Client) Control(ctx context.Context, verb, name, reason string) (string, error) {
+	return c.service.Control(ctx, c.by, verb, name, reason)
+}
+
+// Holds lists the locks, freezes and the pause that are in force.
+func (c *Client) Holds(ctx context.Context) ([]view.Hold, error) { return c.service.Holds(ctx) }
+
+// OnCall says who has each role that changes hands.
+func (c *Client) OnCall(ctx context.Context) []view.Shift { return c.service.OnCall(ctx) }
+
+// Audit lists records of the audit trail, newest first.
+func (c *Client) Audit(ctx context.Context, f view.AuditFilter) ([]view.Record, error) {
+	return c.service.Audit(ctx, c.by, f)
+}
+
+// VerifyAudit checks the audit trail's hash chain. If known is set, the chain must hold that hash.
+func (g *Gateway) VerifyAudit(ctx context.Context, known string) (view.Verification, error) {
+	return g.service.VerifyAudit(ctx, known)
 }
 
 // Undelivered lists up to limit messages that chats would not take.

@@ -16,6 +16,8 @@ import (
 	"github.com/tutti/tutti/channels/slack"
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/model"
+	"github.com/tutti/tutti/internal/tool/mcp"
+	"github.com/tutti/tutti/internal/tool/shell"
 	"github.com/tutti/tutti/team"
 )
 
@@ -45,6 +47,28 @@ func (g *Gateway) Doctor(ctx context.Context) []view.Finding {
 	for _, name := range slices.Sorted(maps.Keys(t.Tools)) {
 		checks = append(checks, func() []view.Finding { return checkTool(name, t.Tools[name]) })
 	}
+	for name, def := range t.MCP {
+		checks = append(checks, func() []view.Finding {
+			tools, err := g.toolServer(name, def, &assembly{servers: map[string]*mcp.Server{}}, a).Tools(ctx)
+			return finding("mcp "+name, fmt.Sprintf("has %d tools", len(tools)), err, "Check its run or url, and its credentials.")
+		})
+	}
+	checks = append(checks, func() (found []view.Finding) {
+		if len(t.Knowledge) > 0 {
+			found = finding("knowledge", "its pages load", a.knowledge.Check(), "Mend those pages.")
+		}
+		if _, own := t.Tools["shell"]; !own && slices.ContainsFunc(t.Agents(), func(a team.Agent) bool { return a.Tools.Permits("shell") }) {
+			found = append(found, finding("shell", "its sandbox can be enforced", shell.Available(), "Run Tutti on a Linux with Landlock, or deny the shell.")...)
+		}
+		for _, shift := range g.service.OnCall(ctx) {
+			f := view.Finding{Part: "role", What: shift.String()}
+			if shift.Problem != "" {
+				f.Fix = "Have its command print a name or an email from people on each line."
+			}
+			found = append(found, f)
+		}
+		return found
+	})
 	results := make([][]view.Finding, len(checks))
 	var wg sync.WaitGroup
 	for i, check := range checks {
@@ -97,6 +121,9 @@ func modelFix(failure string) string {
 }
 
 func checkTool(name string, t team.Tool) []view.Finding {
+	if len(t.Run) == 0 {
+		return nil
+	}
 	part, program := "tool "+name, t.Run[0]
 	if _, err := os.Stat(t.Dir); err != nil {
 		return finding(part, "", err, "Make the folder, or change dir.")
@@ -118,7 +145,7 @@ func checkTool(name string, t team.Tool) []view.Finding {
 
 // notified lists the chats on a channel that the file sends to.
 func notified(t *team.Team, channel string) (chats []channels.Address) {
-	var all []string
+	all := slices.Clone(t.Admin.Notify)
 	for _, route := range t.Webhooks {
 		all = append(all, route.Notify)
 	}

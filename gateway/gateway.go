@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,10 +19,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/internal/model"
 	"github.com/tutti/tutti/internal/service"
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/internal/store/redis"
 	"github.com/tutti/tutti/internal/store/sqlite"
+	"github.com/tutti/tutti/internal/tool"
+	"github.com/tutti/tutti/internal/tool/mcp"
 	"github.com/tutti/tutti/scheduler"
 	"github.com/tutti/tutti/team"
 )
@@ -34,26 +39,36 @@ type Options struct {
 	// info (the default), warn or error.
 	Log      io.Writer
 	LogLevel string
+
+	// wrap, if set, stands between the gate and each tool, and adapt between the
+	// gateway and its store.
+	wrap  func(tool.Tool) tool.Tool
+	adapt func(store.Store) store.Store
+	// wrapAgent stands before an agent that brings its own tools.
+	wrapAgent func(model.Client) model.Client
 }
 
 // Gateway is a team at work. It is safe for concurrent use.
 type Gateway struct {
-	options Options
-	log     zerolog.Logger
-	db      store.Store
-	dir     string
-	service *service.Service
-	server  *server // nil unless options.Server
+	options   Options
+	log       zerolog.Logger
+	db        store.Store
+	dir       string
+	service   *service.Service
+	server    *server // nil unless options.Server
+	telemetry telemetry
 
 	// current is replaced whole by a reload, under reloading.
 	current   atomic.Pointer[assembly]
 	reloading sync.Mutex
-	close     sync.Once
+	// retired are the MCP servers of earlier configurations, which may have calls in flight.
+	retired []*mcp.Server
+	close   sync.Once
 }
 
 // Open opens a team's store and starts working. Close it when done.
 func Open(t *team.Team, options Options) (_ *Gateway, err error) {
-	g := &Gateway{options: options, log: zerolog.Nop(), dir: t.Store}
+	g := &Gateway{options: options, log: zerolog.Nop(), dir: localDir(t)}
 	if options.Log != nil {
 		level, err := zerolog.ParseLevel(strings.ToLower(options.LogLevel))
 		if err != nil {
@@ -63,9 +78,6 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 			level = zerolog.InfoLevel
 		}
 		g.log = zerolog.New(maskedLog{g, options.Log}).Level(level).With().Timestamp().Logger()
-	}
-	if isRedis(t.Store) {
-		g.dir = filepath.Join(t.Dir, ".tutti")
 	}
 	if err := makeDir(g.dir); err != nil {
 		return nil, err
@@ -83,13 +95,19 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 	if g.db, err = openStore(t.Store); err != nil {
 		return nil, err
 	}
+	if options.adapt != nil {
+		g.db = options.adapt(g.db)
+	}
 	a, err := g.assemble(t)
 	if err != nil {
 		return nil, err
 	}
 	g.current.Store(a)
+	if err := g.telemetry.start(g); err != nil {
+		return nil, err
+	}
 	g.service = service.New(service.Options{
-		Store: g.db, Dir: g.dir, Local: !options.Server, Served: g.Served, Log: g.log,
+		Store: g.db, Dir: g.dir, Local: !options.Server, Served: g.Served, Ended: g.telemetry.ended, Log: g.log,
 		Crew:    func() *scheduler.Crew { return g.current.Load().crew },
 		Channel: func(name string) channels.Channel { return g.current.Load().channels[name].Channel },
 	})
@@ -99,8 +117,20 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 // Check builds a team's models and tools without opening anything, and so finds
 // the faults in files that the configuration names.
 func Check(t *team.Team) error {
-	_, err := (&Gateway{log: zerolog.Nop()}).assemble(t)
-	return err
+	g := &Gateway{log: zerolog.Nop(), dir: localDir(t)}
+	a, err := g.assemble(t)
+	if err != nil {
+		return err
+	}
+	return a.knowledge.Check()
+}
+
+// localDir holds what stays on this host.
+func localDir(t *team.Team) string {
+	if isRedis(t.Store) {
+		return filepath.Join(t.Dir, ".tutti")
+	}
+	return t.Store
 }
 
 func isRedis(location string) bool { return strings.Contains(location, "://") }
@@ -146,7 +176,11 @@ func (g *Gateway) Reload(ctx context.Context, t *team.Team) error {
 	if err != nil {
 		return err
 	}
-	g.current.Store(a)
+	for key, server := range g.current.Swap(a).servers {
+		if a.servers[key] == nil {
+			g.retired = append(g.retired, server)
+		}
+	}
 	if g.server != nil {
 		g.server.apply(ctx, a)
 	}
@@ -161,9 +195,15 @@ const flushTime = 5 * time.Second
 func (g *Gateway) Close(ctx context.Context) (err error) {
 	g.close.Do(func() {
 		g.service.Drain(ctx)
+		g.reloading.Lock()
+		defer g.reloading.Unlock()
+		for _, server := range slices.AppendSeq(g.retired, maps.Values(g.current.Load().servers)) {
+			server.Close()
+		}
 		ctx, cancel := context.WithTimeout(ctx, flushTime)
 		defer cancel()
 		g.service.Flush(ctx)
+		g.telemetry.stop(ctx)
 		err = g.release()
 	})
 	return err

@@ -13,10 +13,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tutti/tutti/gateway/chat"
-	"github.com/tutti/tutti/gateway/httpapi"
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/team"
-	"github.com/tutti/tutti/webhooks"
 )
 
 const (
@@ -97,16 +95,13 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	if s == nil {
 		return errors.New("the gateway was not opened as a Server")
 	}
-	api := httpapi.New(g.service, func(path string) *webhooks.Route { return g.current.Load().routes[path] })
-	s.serveHTTP(s.main, api.Handler(s.platform))
-	if s.hooks != nil {
-		s.serveHTTP(s.hooks, api.Signed(s.platform))
-	}
+	s.startHTTP()
 	g.reloading.Lock()
 	s.intake = ctx
 	s.apply(ctx, g.current.Load())
 	g.reloading.Unlock()
 	s.tasks.Go(func() { g.service.ServeJobs(ctx) })
+	s.tasks.Go(func() { g.service.Watch(ctx) })
 	s.every(ctx, time.Minute, sweepEvery, "cannot apply retention", func() error { return g.service.Sweep(ctx, time.Now()) })
 	s.every(ctx, 0, missedEvery, "cannot ask GitHub for missed deliveries", func() error { return s.askForMissed(ctx) })
 	if s.lock == nil {
@@ -120,26 +115,6 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
 	s.tasks.Wait()
-	return nil
-}
-
-func (s *server) serveHTTP(l net.Listener, h http.Handler) {
-	srv := &http.Server{Handler: h, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
-	s.http = append(s.http, srv)
-	go func() {
-		if err := srv.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-			s.log.Error().Err(err).Msg("the HTTP server has stopped")
-		}
-	}()
-}
-
-// platform returns the channel whose platform posts to a path, or nil.
-func (s *server) platform(path string) http.Handler {
-	for _, c := range s.current.Load().channels {
-		if c.path == path && path != "" {
-			return c.Channel.(http.Handler)
-		}
-	}
 	return nil
 }
 

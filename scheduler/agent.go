@@ -18,9 +18,10 @@ import (
 
 // These stop a runaway agent step, with no configuration at all.
 const (
-	maxCalls   = 200
-	maxTokens  = 2_000_000
-	maxRepeats = 3 // of one turn's calls with the same results
+	maxCalls     = 200
+	maxTokens    = 2_000_000
+	maxDelegated = 200 // model calls, in a step and all that it delegates
+	maxRepeats   = 3   // of one turn's calls with the same results
 )
 
 // forModel is as much of a tool's output as a model is shown.
@@ -75,6 +76,7 @@ func (p *pass) agent(f frame, a assignment, task func() (agent.Task, error)) *ru
 	}
 	return p.node(f, describe, func(n *run.Node) *run.Result {
 		w := &work{assignment: a, step: n}
+		f.origin = cmp.Or(f.origin, n)
 		for number := 1; ; number++ {
 			here := f.nth("turn", number)
 			if p.state.Node(here.path).Turn == nil {
@@ -144,7 +146,11 @@ func (p *pass) calls(f frame, w *work, m model.Message) (_ *run.Result, again bo
 		results[i] = p.node(here, func() (run.Step, *run.Result) {
 			return run.Step{Kind: run.KindCall, Name: clip.Line(c.Name, 80), Prompt: c.Args}, nil
 		}, func(*run.Node) *run.Result {
-			return p.call(here, call{agent: w.agent, reason: m.Text, tool: c.Name, args: func() (map[string]any, error) { return parseArgs(c.Args) }})
+			wish := call{agent: w.agent, reason: m.Text, tool: c.Name, args: func() (map[string]any, error) { return parseArgs(c.Args) }}
+			if p.converses(here, wish) {
+				return p.converse(here, wish)
+			}
+			return p.call(here, wish)
 		})
 		open = open || results[i] == nil
 	}
@@ -170,7 +176,10 @@ func parseArgs(text string) (args map[string]any, err error) {
 // turn asks the model, and reports whether the turn is now in the journal.
 func (p *pass) turn(f frame, w *work, number int) (_ *run.Result, ok bool) {
 	if !p.running(f.path) {
-		if r := cmp.Or(f.stop, f.late(p.now), f.overspent(), p.runaway(w, number)); r != nil {
+		if r := cmp.Or(f.stop, f.late(p.now), f.overspent(), p.runaway(f, w, number)); r != nil {
+			return r, false
+		}
+		if r, ok := p.afford(); !ok {
 			return r, false
 		}
 	}
@@ -181,15 +190,17 @@ func (p *pass) turn(f frame, w *work, number int) (_ *run.Result, ok bool) {
 	return nil, ok
 }
 
-func (p *pass) runaway(w *work, number int) *run.Result {
+func (p *pass) runaway(f frame, w *work, number int) *run.Result {
 	a, ok := p.crew.Team.Agent(w.agent)
-	switch cost := w.step.Cost; {
+	switch cost := f.origin.Cost; {
 	case !ok:
 		return failed("the agent %s is no longer on the team", w.agent)
 	case number > a.MaxTurns:
 		return failed("it was stopped after %d turns without an answer (max_turns)", a.MaxTurns)
 	case cost.Input+cost.Output > maxTokens:
 		return failed("it was stopped after using %d tokens", cost.Input+cost.Output)
+	case f.depth > 0 && cost.Calls >= maxDelegated:
+		return failed("it was stopped after %d model calls for one step", cost.Calls)
 	case len(w.turns) < maxRepeats:
 		return nil
 	}
@@ -238,7 +249,10 @@ func (p *pass) think(f frame, w *work) func(context.Context) run.Event {
 	if !ok {
 		m = crew.Models[a.Model]
 	}
-	in := agent.Input{Agent: a.ID, Prompt: w.step.Step.Prompt, Recap: w.recap, Turns: w.messages()}
+	in := agent.Input{
+		Agent: a.ID, Conversation: cmp.Or(req.Conversation, p.d.id), Key: p.d.id + "/" + f.path,
+		Prompt: w.step.Step.Prompt, Recap: w.recap, Turns: w.messages(),
+	}
 	if w.history {
 		in.History = p.history()
 	}

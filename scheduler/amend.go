@@ -82,6 +82,17 @@ func (s *Scheduler) Cancel(ctx context.Context, id, why string) error {
 	})
 }
 
+// Withdraw makes a run stop wherever it waits, or would, for an approval or a lock.
+// Whatever it is doing is left to finish.
+func (s *Scheduler) Withdraw(ctx context.Context, id, why string) error {
+	return s.amend(ctx, id, func(j *journal) error {
+		if j.state.Root.Result == nil && j.state.Obsolete == "" {
+			j.emit(run.Event{Type: run.Obsoleted, Text: why})
+		}
+		return nil
+	})
+}
+
 // albumPause is how long an album's run waits for another part.
 const albumPause = time.Second
 

@@ -18,8 +18,14 @@ type frame struct {
 	reply bool
 	// cleanup marks work that undoes a failure, and so should never wait.
 	cleanup bool
-	depth   int // of delegation
-	bounds  []bound
+	// origin is the outermost agent step, and depth counts the delegations from it.
+	origin *run.Node
+	depth  int
+	// locks are held by the steps around it; guard is the path of the outermost
+	// pipeline that holds one, after a slash.
+	locks  []string
+	guard  string
+	bounds []bound
 }
 
 // bound is a timeout or a cost limit on a node and all below it.

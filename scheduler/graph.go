@@ -151,7 +151,7 @@ func (g *graph) blame(v *vertex) string {
 // cleanUp runs the clean-up step of each step that failed. Only a cancel stops it.
 func (p *pass) cleanUp(f frame, g *graph, halt *run.Result) *run.Result {
 	r := *halt
-	here := frame{path: f.path, cleanup: true}
+	here := frame{path: f.path, cleanup: true, locks: f.locks}
 	if p.state.Cancel != "" {
 		here.stop = f.stop
 	}

@@ -42,7 +42,7 @@ func (p *pass) recall(f frame) bool {
 		w, err := conversation.Recent(p.d.alive, p.d.Store, s.Request.Conversation)
 		p.tx.Fail(err)
 		m := p.crew.Models[p.crew.Team.Principal.Model]
-		if old := w.Overflow(m.HistoryBudget); len(old) > 0 {
+		if old := w.Overflow(m.HistoryBudget); len(old) > 0 && p.affordable() {
 			type summary struct {
 				text  string
 				spent []model.Usage
@@ -58,7 +58,10 @@ func (p *pass) recall(f frame) bool {
 			}
 			w, e.Spent, e.Spender = w.Summarise(p.tx, old, p.crew.Mask.Text(got.text)), got.spent, "summary"
 		}
-		p.d.window, e.History = &w, &w.Pin
+		p.d.window, *e.History = &w, w.Pin
+	}
+	if name := s.Request.Conversation; name != "" {
+		p.tx.Load(conversation.NotesKey(name), &e.History.Notes)
 	}
 	p.emit(e)
 	return true
@@ -89,7 +92,7 @@ func (p *pass) leaveConversation(answer string) {
 			entry.Asked += " [attached " + f.Name + "]"
 		}
 	}
-	if !req.DryRun {
+	if !req.DryRun && !req.Aside {
 		conversation.Add(p.tx, req.Conversation, p.now, entry)
 	}
 	p.release(TurnPath)

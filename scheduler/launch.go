@@ -12,6 +12,7 @@ import (
 	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/tool"
+	"github.com/tutti/tutti/scheduler/gate"
 )
 
 const (
@@ -32,8 +33,8 @@ type returned struct {
 
 // launch journals the start of a call. Only the process whose commit of that
 // event succeeds goes on to run it, so a start happens at most once.
-func (p *pass) launch(f frame, n *run.Node, grant string) {
-	t, d := p.crew.Gate.Tool(n.Call.Tool), p.d
+func (p *pass) launch(f frame, n *run.Node, t gate.Tool, grant string) {
+	d := p.d
 	stepEnd, _ := f.deadline()
 	launch := run.Launch{
 		Key:  d.id + "-" + run.Hash(n.Path[:strings.LastIndexByte(n.Path, '/')])[:12],

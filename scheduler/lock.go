@@ -18,6 +18,9 @@ type Place struct {
 	Queue string    `json:"queue"`
 	Who   string    `json:"who"`
 	Since time.Time `json:"since"`
+	// Pipeline is set if a newer run of it may take this place, and Newer once one has come.
+	Pipeline string `json:"pipeline,omitempty"`
+	Newer    string `json:"newer,omitempty"`
 }
 
 // lock is a stored, first-come lock as one pass sees it.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
 )
@@ -16,6 +17,7 @@ type pass struct {
 	*journal
 	d     *driver
 	locks map[string]*lock
+	board *control.Board
 	// starts are the jobs to start once the events are safe.
 	starts map[string]*job
 	// next is when the run must be looked at again, and putOff says that it had

@@ -63,7 +63,7 @@ func (p *pass) request(f frame) *run.Result {
 	case s.Request.DryRun:
 		return completed(s.Planned.Plan.Text())
 	}
-	return p.graph(f, s.Planned.Plan, s.Planned.Vars)
+	return p.pipeline(f, s.Planned.Plan, s.Planned.Vars)
 }
 
 // gather fetches what came with the request. That is left until now so that the
@@ -108,8 +108,12 @@ func (p *pass) classify(f frame) (_ *run.Result, ok bool) {
 			in = p.message()
 			d, ok = crew.Classifier.Obvious(in)
 		}
+		if !ok && !p.running(key) {
+			if r, ok := p.afford(); !ok {
+				return r, false
+			}
+		}
 		if !ok {
-
 			d, ok = await(p, f, key, func() func(context.Context) classifier.Decision {
 				return func(ctx context.Context) classifier.Decision {
 					in.Pipelines = crew.Startable(ctx, req.By, in.Pipelines)
@@ -159,7 +163,10 @@ func (p *pass) finish(r *run.Result) {
 	final := *r
 	if p.state.Cancel != "" && !r.OK() {
 		final.Status, final.Error = run.Cancelled, p.state.Cancel
+	} else if p.state.Obsolete != "" && r.Refused {
+		final.Status, final.Error = run.Cancelled, p.state.Obsolete
 	}
+	p.letGo()
 	var notes []string
 	for _, n := range append(slices.Clip(p.state.Steps), &run.Node{Result: r}) {
 		if n.Result != nil && n.Result.Note != "" && !slices.Contains(notes, n.Result.Note) {
@@ -174,4 +181,20 @@ func (p *pass) finish(r *run.Result) {
 		answer = strings.TrimSpace(fmt.Sprintf("%s\n(%s: %s)", answer, r.Status, r.Error))
 	}
 	p.leaveConversation(cmp.Or(answer, "(done)"))
+}
+
+// letGo closes what the run as a whole had open, such as a wait for more budget.
+func (p *pass) letGo() {
+	for _, n := range slices.Clone(p.state.Open) {
+		if n.Wait != nil {
+			p.decide(n, run.Withdrawn, cmp.Or(p.state.Cancel, "the run has ended"))
+		} else {
+			p.block(n.Path, "")
+		}
+	}
+	for _, n := range p.state.Locks {
+		if n.Path != TurnPath {
+			p.release(n.Path)
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tutti/tutti/classifier"
 	"github.com/tutti/tutti/internal/agent"
+	"github.com/tutti/tutti/internal/ledger"
 	"github.com/tutti/tutti/internal/people"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/secret"
@@ -32,6 +33,7 @@ type Crew struct {
 	Gate       *gate.Gate
 	People     *people.Directory
 	Mask       *secret.Masker
+	Budget     *ledger.Budget
 }
 
 // Observer makes what happens in runs visible. It must not keep a state.

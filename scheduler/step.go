@@ -244,7 +244,7 @@ func (p *pass) act(f frame, t task) *run.Result {
 func (p *pass) brief(t task) (agent.Task, error) {
 	req := &p.state.Request
 	text, err := t.fill(t.Task)
-	task := agent.Task{Text: cmp.Or(text, "See the attached files."), Who: req.By.String(), Words: req.Text, Quoted: req.Quoted}
+	task := agent.Task{Text: cmp.Or(text, "See the attached files."), Who: req.By.String(), Words: req.Text, Quoted: req.Quoted, Notes: p.state.History.Notes}
 	for _, id := range t.Sees {
 		v := t.graph.byID[id]
 		if r := v.result; r != nil && r.Status != run.Skipped {
@@ -271,7 +271,7 @@ func (p *pass) toolStep(f frame, t task) *run.Result {
 
 func (p *pass) child(f frame, t task) *run.Result {
 	var vars map[string]any
-	if p.d.graphs[f.path] == nil {
+	if p.d.graphs[f.path] == nil || t.Plan.Lock != "" {
 		var err error
 		if vars, err = t.fillValues(t.Vars); err == nil {
 			vars, err = t.Plan.Inputs.Check(vars)
@@ -280,7 +280,7 @@ func (p *pass) child(f frame, t task) *run.Result {
 			return failed("the inputs of %s: %s", t.Pipeline, err)
 		}
 	}
-	return p.graph(f, t.Plan, vars)
+	return p.pipeline(f, t.Plan, vars)
 }
 
 // now runs work in line if it is instant, and as a job otherwise.

@@ -39,7 +39,7 @@ func (p *pass) unknown(f frame, n *run.Node, c call) *run.Result {
 	if p.state.Cancel == "" {
 		here.stop = nil // A failure elsewhere does not make this question go away.
 	}
-	repeatable := n.Call.Harmless || n.Call.Idempotent && o.here
+	repeatable := n.Call.Harmless || n.Call.Idempotent && o.here && n.Began.After(p.controls().Restored)
 	if repeatable && f.stop == nil && p.state.Node(here.path).Wait == nil && c.round < maxReruns && f.late(p.now) == nil {
 		if p.outlast(n, o, false) {
 			p.void(n, "its last start was cut off")
@@ -49,7 +49,7 @@ func (p *pass) unknown(f frame, n *run.Node, c call) *run.Result {
 	if n.Call.Harmless {
 		return cmp.Or(f.stop, failed("%s: %s", c.tool, n.Result.Error))
 	}
-	d := p.wait(here, func() run.Wait { return p.outcomeWait(n, o) })
+	d := p.wait(here, func() run.Wait { return p.outcomeWait(n, o, c) })
 	if d == nil {
 		return nil
 	}
@@ -102,12 +102,12 @@ func (p *pass) outlast(n *run.Node, o orphan, stop bool) bool {
 	return true
 }
 
-func (p *pass) outcomeWait(n *run.Node, o orphan) run.Wait {
-	w := run.Wait{Kind: run.Outcome, Calls: []run.Call{*n.Call}, Detail: n.Result.Output, Text: n.Result.Error + "."}
+func (p *pass) outcomeWait(n *run.Node, o orphan, c call) run.Wait {
+	w := run.Wait{Kind: run.Outcome, Agent: c.agent, Calls: []run.Call{*n.Call}, Detail: n.Result.Output, Text: n.Result.Error + "."}
 	if n.Call.Policy != nil {
 		w.Policy = *n.Call.Policy
 	}
-	w.Policy.Timeout = plan.Duration{Duration: patience}
+	w.Policy.Timeout = plan.Duration{Duration: max(patience, w.Policy.Timeout.Duration)}
 	switch {
 	case !o.here:
 		w.Text += " It may still be running on " + o.Host + "."

@@ -28,20 +28,44 @@ func (p *pass) wait(f frame, open func() run.Wait) *run.Decision {
 	case f.stop != nil:
 		p.decide(n, run.Withdrawn, f.stop.Error)
 	case n.Wait == nil:
-		w := open()
-		if len(w.Policy.From) == 0 {
-			w.Policy.From = p.crew.Gate.Stewards(p.state.Request.By)
-		}
-		w.Chats = p.crew.Gate.Audience(&p.state.Request, w.Policy)
-		w.ID, w.Expires = run.NewCode(), p.now.Add(cmp.Or(w.Policy.Timeout.Duration, patience))
-		p.emit(run.Event{Type: run.Asked, Path: f.path, Wait: &w})
+		p.ask(f, open())
 	case !p.now.Before(n.Wait.Expires):
 		p.decide(n, run.Expired, "")
 	}
-	if n.Decision == nil {
+	if n.Wait != nil && n.Decision == nil {
 		p.wakeAt(n.Wait.Expires)
+		p.nudge(f, n)
+	}
+	if n.Escalated && p.page(f, n) == nil {
+		return nil
 	}
 	return n.Decision
+}
+
+func (p *pass) ask(f frame, w run.Wait) {
+	req := &p.state.Request
+	if len(w.Policy.From) == 0 {
+		w.Policy.From = p.crew.Gate.Stewards(req.By)
+	}
+	found, ok := p.approvers(f, w.Policy)
+	if !ok {
+		return
+	}
+	if e := w.Policy.Escalate; e != nil && found.err != nil {
+		sooner := *e // Nobody could be asked, so there is no point in waiting for them.
+		sooner.After, w.Policy.Escalate = plan.Duration{}, &sooner
+	}
+	w.People, w.Chats = found.people, p.crew.Gate.Audience(req, w.Policy, found.people)
+	w.ID, w.Expires = run.NewCode(), p.now.Add(cmp.Or(w.Policy.Timeout.Duration, patience))
+	p.emit(run.Event{Type: run.Asked, Path: f.path, Wait: &w})
+}
+
+// unlessObsolete stops a frame that is about to wait, if nobody wants its work any more.
+func (p *pass) unlessObsolete(f frame) frame {
+	if p.state.Obsolete != "" && f.stop == nil && !f.cleanup {
+		f.stop = &run.Result{Status: run.Failed, Error: p.state.Obsolete, Refused: true}
+	}
+	return f
 }
 
 func (p *pass) decide(n *run.Node, choice run.Choice, why string) {
@@ -104,7 +128,7 @@ func (p *pass) questionStep(f frame, t task) *run.Result {
 }
 
 func (p *pass) approvalStep(f frame, t task) *run.Result {
-	f = f.in(approvalNode)
+	f = p.unlessObsolete(f.in(approvalNode))
 	w := run.Wait{Kind: run.Approval, Policy: t.Approval.Policy, Pipeline: t.graph.plan.Name, Step: t.ID}
 	w.Policy.Timeout = cmp.Or(t.Timeout, w.Policy.Timeout)
 	if p.state.Node(f.path).Wait == nil && !p.stopped(f, f.path) {
@@ -147,7 +171,7 @@ func (p *pass) covered(f frame, t task) (covered, bool) {
 			return covered{err: fmt.Errorf("the arguments of %s: %w", id, err)}, true
 		}
 		requests = append(requests, gate.Request{By: p.state.Request.By, Tool: later.Tool, Args: args})
-		instant = instant && g.Instant(later.Tool)
+		instant = instant && g.Instant("", later.Tool)
 	}
 	steps := t.Approval.Covers
 	return now(p, f, f.path, instant, func(ctx context.Context) (c covered) {
@@ -157,7 +181,7 @@ func (p *pass) covered(f frame, t task) (covered, bool) {
 				return covered{err: err}
 			}
 			call.Step = steps[i]
-			c.calls = append(c.calls, *call)
+			c.calls = append(c.calls, call.Call)
 		}
 		return c
 	})

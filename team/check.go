@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net"
 	"net/url"
-	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,11 +12,7 @@ import (
 	"github.com/tutti/tutti/team/plan"
 )
 
-var (
-	plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
-	toolName  = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`) // what every provider takes
-	envName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-)
+var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 
 // checkTeam checks what decoding cannot, fills in the defaults that depend on
 // other keys, and compiles the plans.
@@ -27,13 +21,12 @@ func (l *loader) checkTeam() {
 	l.checkModels()
 	l.checkPeople()
 	l.checkChannels()
-	for name, tool := range inOrder(l.team.Tools) {
-		l.team.Tools[name] = l.checkTool(name, tool, place("tools").key(name))
-	}
+	l.checkTools()
 	l.checkAgents()
 	l.compilePlans()
 	l.checkWebhooks()
 	l.checkJobs()
+	l.checkOperations()
 }
 
 // known reports whether name is in a section, and says so if it should be.
@@ -149,8 +142,7 @@ func (l *loader) checkAgents() {
 		}
 		agent.Name = cmp.Or(agent.Name, agent.ID)
 		agent.Model = l.model(at.key("model"), agent.Model)
-		l.checkToolNames(agent.Tools.Allow, at.key("tools.allow"))
-		l.checkToolNames(agent.Tools.Deny, at.key("tools.deny"))
+		l.checkAgentTools(agent, at, i == 0)
 		t.agents[agent.ID] = *agent
 	}
 	for i, agent := range agents {
@@ -164,76 +156,6 @@ func (l *loader) knownAgent(at place, id string) {
 	if !l.unread["principal"] && !l.unread["specialists"] {
 		known(l, at, "agent", id, l.team.agents)
 	}
-}
-
-func (l *loader) checkToolNames(globs []string, at place) {
-	for i, glob := range globs {
-		if _, err := path.Match(glob, ""); err != nil {
-			l.fault(at.item(i), "%q is not a valid glob", glob)
-		} else if !strings.ContainsAny(glob, "*?[") {
-			known(l, at.item(i), "tool", glob, l.team.Tools)
-		}
-	}
-}
-
-func (l *loader) checkTool(name string, tool Tool, at place) Tool {
-	if !toolName.MatchString(name) {
-		l.fault(at, "a tool's name has up to 64 of the characters a-z, 0-9, _ and -")
-	}
-	l.checkParams(tool.Params, at.key("params"))
-	l.checkCommand(tool, at.key("run"))
-	for variable := range inOrder(tool.Env) {
-		l.checkVariable(variable, at.key("env"))
-	}
-	for variable := range inOrder(tool.Secrets) {
-		l.checkVariable(variable, at.key("secrets"))
-		if _, twice := tool.Env[variable]; twice {
-			l.fault(at.key("secrets").key(variable), "is also in env")
-		}
-	}
-	switch approval := &tool.Approval; {
-	case !approval.None:
-		l.checkPolicy(&approval.Policy, at.key("approval"), true)
-	case approval.From != nil || approval.Quorum != 0 || approval.Timeout.Duration != 0:
-		l.fault(at.key("approval"), "is none or a policy, not both")
-	}
-	return tool
-}
-
-func (l *loader) checkVariable(name string, at place) {
-	if !envName.MatchString(name) {
-		l.fault(at, "the variable that starts with %q needs a name made of letters, digits and _", keyName(name))
-	}
-}
-
-func (l *loader) checkCommand(tool Tool, at place) {
-	if len(tool.Run) == 0 {
-		return
-	}
-	switch program := tool.Run[0]; {
-	case len(tool.Run) == 1 && strings.ContainsAny(program, " \t\n") && !exists(l.absolute(program)):
-		l.fault(at, `is a list of arguments, never a shell line: write [program, first, "{second}"]`)
-	case program == "" || len(plan.Placeholders(program)) > 0:
-		l.fault(at.item(0), "must name a program, with no placeholder")
-	case filepath.Base(program) != program:
-		tool.Run[0] = l.absolute(program)
-	}
-	for i, argument := range tool.Run[1:] {
-		for _, ref := range plan.Placeholders(argument) {
-			if !l.unread[at.parent().key("params")] && isSlip(ref, argument, tool.Params) {
-				l.fault(at.item(i+1), "%s", notAmong("parameter", ref.String(), tool.Params.Names()))
-			}
-		}
-	}
-}
-
-// isSlip reports whether braces in a command were meant for a parameter that is
-// not there. Others, such as curl's %{http_code}, are passed on as text.
-func isSlip(ref plan.Ref, argument string, params plan.Params) bool {
-	if _, declared := params[ref.String()]; declared {
-		return false
-	}
-	return nearest(ref[0], params.Names()) != "" || strings.HasSuffix("="+argument, "={"+ref.String()+"}")
 }
 
 func (l *loader) checkParams(params plan.Params, at place) {

@@ -16,16 +16,22 @@ const (
 // size measures a plan with its children inlined.
 type size struct{ steps, depth int }
 
+// triggerRoles lists who can ask for things besides the people and their roles.
+func (l *loader) triggerRoles() []string {
+	roles := []string{Everyone, Operator}
+	for _, hook := range l.team.Webhooks {
+		roles = append(roles, hook.Roles...)
+	}
+	for _, job := range l.team.Cron {
+		roles = append(roles, job.Roles...)
+	}
+	return roles
+}
+
 func (l *loader) compilePlans() {
 	t := l.team
 	t.plans = map[string]*plan.Plan{}
-	starters := []string{Everyone, Operator}
-	for _, hook := range t.Webhooks {
-		starters = append(starters, hook.Roles...)
-	}
-	for _, job := range t.Cron {
-		starters = append(starters, job.Roles...)
-	}
+	starters := l.triggerRoles()
 	for name, router := range inOrder(t.Routers) {
 		at := place("routers").key(name)
 		l.checkName(at, name)
@@ -104,9 +110,17 @@ func (l *loader) compilePipeline(name string, p Pipeline, at place, given ...str
 			g.checkApproval(i, approval)
 		}
 	}
+	for _, ref := range plan.Placeholders(p.Lock) {
+		if g.infers {
+			g.checkInput(use{ref: ref}, at.key("lock"))
+		}
+	}
+	if l.checkLock(p.Lock, g.inputs, at.key("lock")); p.Supersede && p.Lock == "" {
+		l.fault(at.key("supersede"), "needs a lock")
+	}
 	compiled := &plan.Plan{
 		Strategy: plan.Pipeline, Name: name, Steps: g.steps, Inputs: g.inputs,
-		Output: p.Output, Result: p.Result, MaxCost: p.MaxCost,
+		Output: p.Output, Result: p.Result, MaxCost: p.MaxCost, Lock: p.Lock, Supersede: p.Supersede,
 	}
 	if s := l.measure(compiled); s.steps > maxSteps || s.depth > maxNesting {
 		l.fault(at, "with its child pipelines it has %d steps, %d deep; the limits are %d and %d", s.steps, s.depth, maxSteps, maxNesting)

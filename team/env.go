@@ -15,7 +15,7 @@ var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
 
 // expand fills ${NAME} and ${NAME:-default}, once. $${ stands for ${.
 func (l *loader) expand(text string, at place) string {
-	if !strings.Contains(text, "${") {
+	if l.verbatim || !strings.Contains(text, "${") {
 		return text
 	}
 	var unset []string

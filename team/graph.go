@@ -205,14 +205,20 @@ func (g *graph) checkApproval(i int, approval *plan.Approval) {
 		if tool, ok := g.team.Tools[name]; ok && !tool.Approval.None && len(tool.Approval.From) > 0 {
 			guarded[here] = name
 			if approval.From == nil {
-				approval.From = tool.Approval.From
-				approval.Quorum = cmp.Or(approval.Quorum, tool.Approval.Quorum)
+				own, its := &approval.Policy, tool.Approval.Policy
+				own.From, own.Quorum, own.FourEyes = its.From, cmp.Or(own.Quorum, its.Quorum), own.FourEyes || its.FourEyes
+				own.Timeout, own.Remind, own.Escalate = cmp.Or(own.Timeout, its.Timeout), cmp.Or(own.Remind, its.Remind), cmp.Or(own.Escalate, its.Escalate)
+				if own.To == nil {
+					own.To = its.To
+				}
 			}
 		}
 	}
 	g.checkPolicy(&approval.Policy, at, false)
 	for here, name := range guarded {
-		if required := g.team.Tools[name].Approval.Policy; !g.team.AsStrict(approval.Policy, required) {
+		if required := g.team.Tools[name].Approval.Policy; required.FourEyes && !approval.FourEyes {
+			g.fault(here, "the tool %s needs four_eyes, and this approval does not", name)
+		} else if !g.team.AsStrict(approval.Policy, required) {
 			g.fault(here, "the tool %s needs %d of [%s], and this approval asks for less: %d of [%s]",
 				name, required.Quorum, listed(required.From), approval.Quorum, listed(approval.From))
 		}

@@ -26,6 +26,8 @@ type Source struct {
 	Dir string
 	// Getenv is asked before .env. If it is nil, os.LookupEnv is.
 	Getenv func(string) (string, bool)
+	// Functions carry out the tools that have neither run nor http.
+	Functions map[string]Func
 }
 
 // Load reads and validates a file. The error is Faults, unless the file cannot
@@ -35,7 +37,11 @@ func Load(path string) (*Team, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(data, Source{Name: path, Dir: filepath.Dir(path)})
+	t, err := Parse(data, Source{Name: path, Dir: filepath.Dir(path)})
+	if err == nil {
+		t.File = filepath.Join(t.Dir, filepath.Base(path))
+	}
+	return t, err
 }
 
 // Parse reads and validates a configuration. The error is Faults.
@@ -47,7 +53,7 @@ func Parse(data []byte, source Source) (*Team, error) {
 		l.decodeInto(root, t, "")
 		l.checkTeam()
 	}
-	t.secrets = findSecrets(t)
+	t.secrets = longestFirst(append(findSecrets(t), t.secrets...))
 	if err := l.finish(); err != nil {
 		return nil, err
 	}
@@ -82,6 +88,8 @@ type loader struct {
 	team   *Team
 	// unchecked takes the names of agents, tools, people and pipelines on trust.
 	unchecked bool
+	// verbatim takes ${NAME} for text.
+	verbatim bool
 
 	getenv  func(string) (string, bool)
 	dotenv  map[string]string

@@ -195,7 +195,7 @@ cron:
   asks: {schedule: "@daily", message: Tidy up., notify: "telegram:1"}
   safe: {schedule: "@daily", steps: [{agent: writer, task: Report.}], notify: "telegram:@ana"}`)
 	warnings := team.Warnings()
-	if len(warnings) != 2 || !strings.Contains(warnings[0], "{file} is written into a shell") || !strings.Contains(warnings[1], "cron.asks: it can reach the tool wipe") {
+	if len(warnings) != 2 || !strings.Contains(warnings[0], "{file} is written into a shell") || !strings.Contains(warnings[1], "cron.asks: it can reach the tool ask, the tool wipe") {
 		t.Errorf("got %q", warnings)
 	}
 	equal(t, team.Cron["safe"].Notify, "telegram:@1")
@@ -216,7 +216,7 @@ func TestJSONSchema(t *testing.T) {
 	if err := check(example(t)); err != nil {
 		t.Error(err)
 	}
-	for _, bad := range []string{"nmae: x", "limits: {queue: 0}", "tools: {t: {}}", "pipelines: {p: {steps: [{agent: a, standby: true}]}}"} {
+	for _, bad := range []string{"nmae: x", "limits: {queue: 0}", "tools: {t: {http: {}}}", "pipelines: {p: {steps: [{agent: a, standby: true}]}}"} {
 		if check(base+bad) == nil {
 			t.Errorf("%s fits", bad)
 		}

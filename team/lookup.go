@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -76,7 +75,7 @@ func (p Person) ID(channel string) string {
 }
 
 // Members returns, sorted, the people who are named or list one of the roles.
-// It knows nothing of reserved names or of a platform's groups.
+// It knows nothing of reserved names, rotas, commands or a platform's groups.
 func (t *Team) Members(peopleAndRoles []string) []string {
 	var names []string
 	for _, name := range peopleAndRoles {
@@ -88,15 +87,6 @@ func (t *Team) Members(peopleAndRoles []string) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// Permits reports whether the rules let an agent use a tool.
-func (r ToolRules) Permits(name string) bool {
-	matches := func(glob string) bool {
-		ok, _ := path.Match(strings.ToLower(glob), strings.ToLower(name))
-		return ok
-	}
-	return slices.ContainsFunc(r.Allow, matches) && !slices.ContainsFunc(r.Deny, matches)
 }
 
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,16 +1,10 @@
 package team
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/tutti/tutti/team/plan"
 )
-
-const defaultApprovalTimeout = 30 * time.Minute
 
 var (
 	reserved = []string{Everyone, Requester, Operator}
@@ -49,6 +43,10 @@ func (l *loader) checkPeople() {
 	for name, role := range inOrder(t.Roles) {
 		at := place("roles").key(name)
 		l.checkRole(at, name)
+		l.checkCommand(role.Run, nil, at.key("run"))
+		if l.checkProcess(role.Process, at); role.Rota != nil {
+			l.checkRota(role.Rota, at.key("rota"))
+		}
 		if role.Slack != "" && t.Channels.Slack == nil {
 			l.fault(at.key("slack"), "needs channels.slack")
 		}
@@ -103,71 +101,6 @@ func (l *loader) checkWho(names []string, at place, extra ...string) (ok bool) {
 		}
 	}
 	return ok
-}
-
-// checkPolicy fills in a policy's defaults and refuses one that can never be met.
-func (l *loader) checkPolicy(p *plan.Policy, at place, ofTool bool) {
-	p.Quorum, p.Timeout.Duration = max(p.Quorum, 1), cmp.Or(p.Timeout.Duration, defaultApprovalTimeout)
-	if p.From == nil {
-		p.From = slices.DeleteFunc(slices.Clone(approverRoles), func(role string) bool {
-			_, declared := l.team.Roles[role]
-			return !l.unchecked && !declared && l.team.holders[role] == nil
-		})
-		if len(p.From) == 0 && !l.unread["people"] {
-			cure := "give a person roles: [approver], or name who may, as in from: [operator]"
-			if ofTool {
-				cure = "give a person roles: [approver], or write approval: {from: [operator]} to approve at the terminal, or approval: none"
-			}
-			l.fault(at, "nobody could approve this; %s", cure)
-			return
-		}
-	}
-	l.checkAnswerable(p.From, p.Quorum, at, "from")
-}
-
-// checkAnswerable checks that enough of the named people have a way to answer.
-func (l *loader) checkAnswerable(names []string, quorum int, at place, key string) {
-	t := l.team
-	if !l.checkWho(names, at.key(key), Requester, Operator) || slices.ContainsFunc(names, t.isGroup) {
-		return
-	}
-	able := count(slices.Contains(names, Requester), slices.Contains(names, Operator))
-	var unable []string
-	for _, name := range t.Members(names) {
-		if l.canAnswer(name) {
-			able++
-		} else {
-			unable = append(unable, name)
-		}
-	}
-	switch {
-	case able >= quorum:
-	case unable != nil:
-		l.fault(at, "can never be met: it needs %d, and there is no chat id or token for %s", quorum, listed(unable))
-	default:
-		l.fault(at, "can never be met: it needs %d, and %s names %d", quorum, key, able)
-	}
-}
-
-func (l *loader) canAnswer(name string) bool {
-	p, at := l.team.People[name], place("people").key(name)
-	unread := func(key string) bool { return l.unread[at] || l.unread[at.key(key)] }
-	return p.Telegram+p.Slack+p.Discord != "" || p.Token != "" || slices.ContainsFunc([]string{"telegram", "slack", "discord", "token"}, unread)
-}
-
-// isGroup reports whether a platform says who has a role, so that its size is unknown.
-func (t *Team) isGroup(role string) bool { return t.Roles[role] != Role{} }
-
-// AsStrict reports whether whatever meets policy also meets required.
-func (t *Team) AsStrict(policy, required plan.Policy) bool {
-	allowed := t.Members(required.From)
-	outsider := func(name string) bool { return !slices.Contains(allowed, name) }
-	return policy.Quorum >= required.Quorum && !slices.ContainsFunc(policy.From, func(name string) bool {
-		if slices.Contains(required.From, name) {
-			return false
-		}
-		return slices.Contains(reserved, name) || t.isGroup(name) || slices.ContainsFunc(t.Members([]string{name}), outsider)
-	})
 }
 
 func (l *loader) checkChannels() {

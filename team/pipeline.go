@@ -11,6 +11,10 @@ type Pipeline struct {
 	Output      string      `json:"output,omitempty"`
 	Result      plan.Schema `json:"result,omitempty"`
 	MaxCost     float64     `json:"max_cost,omitempty"`
+	// Lock is a template over the inputs. With Supersede, a newer run takes the
+	// place of one that still waits.
+	Lock      string `json:"lock,omitempty"`
+	Supersede bool   `json:"supersede,omitempty"`
 	// Allow lists the people and roles who may start it. Without it, only its
 	// triggers and the local command line can.
 	Allow []string `json:"allow,omitempty" key:"name"`

@@ -21,9 +21,13 @@ type Team struct {
 	People     map[string]Person `json:"people,omitempty" key:"name"`
 	Roles      map[string]Role   `json:"roles,omitempty" key:"name"`
 
-	Principal   Agent           `json:"principal" key:"required"`
-	Specialists []Agent         `json:"specialists,omitempty"`
-	Tools       map[string]Tool `json:"tools,omitempty" key:"name"`
+	Principal   Agent                `json:"principal" key:"required"`
+	Specialists []Agent              `json:"specialists,omitempty"`
+	Tools       map[string]Tool      `json:"tools,omitempty" key:"name"`
+	MCP         map[string]MCPServer `json:"mcp,omitempty" key:"name"`
+	Fetch       Fetch                `json:"fetch,omitzero"`
+	// Knowledge lists folders of pages that agents can search.
+	Knowledge []string `json:"knowledge,omitempty" key:"path"`
 
 	Channels  Channels            `json:"channels,omitzero"`
 	Pipelines map[string]Pipeline `json:"pipelines,omitempty" key:"name"`
@@ -31,17 +35,23 @@ type Team struct {
 	Webhooks  []Webhook           `json:"webhooks,omitempty"`
 	Cron      map[string]Job      `json:"cron,omitempty" key:"name"`
 
-	Limits Limits `json:"limits,omitzero" default:"{}"`
+	Budgets Budgets  `json:"budgets,omitzero"`
+	Freezes []Freeze `json:"freezes,omitempty"`
+	Admin   Admin    `json:"admin,omitzero" default:"{}"`
+	Limits  Limits   `json:"limits,omitzero" default:"{}"`
 
 	// Dir is the folder that relative paths start from.
 	Dir string `json:"-"`
+	// File is the path that it was loaded from, if any.
+	File string `json:"-"`
 
-	agents   map[string]Agent
-	accounts map[account]string
-	holders  map[string][]string // the people of each role
-	plans    map[string]*plan.Plan
-	jobPlans map[string]*plan.Plan
-	secrets  []string
+	agents    map[string]Agent
+	accounts  map[account]string
+	holders   map[string][]string // the people of each role
+	plans     map[string]*plan.Plan
+	jobPlans  map[string]*plan.Plan
+	secrets   []string
+	hasBudget bool
 }
 
 // Model is one way to reach a language model.
@@ -84,19 +94,15 @@ type Classifier struct {
 
 // Person is one identity across every channel and the API.
 type Person struct {
-	Name     string   `json:"name,omitempty"`
-	Telegram string   `json:"telegram,omitempty" key:"id"`
-	Slack    string   `json:"slack,omitempty" key:"id"`
-	Discord  string   `json:"discord,omitempty" key:"id"`
-	GitHub   string   `json:"github,omitempty" key:"id"`
-	Roles    []string `json:"roles,omitempty" key:"name"`
-	Token    Secret   `json:"token,omitempty"`
-}
-
-// Role gives a role to more people than those who list it themselves.
-type Role struct {
-	Slack   string `json:"slack,omitempty" key:"id"`   // a user group's id
-	Discord string `json:"discord,omitempty" key:"id"` // a role's id
+	Name     string `json:"name,omitempty"`
+	Telegram string `json:"telegram,omitempty" key:"id"`
+	Slack    string `json:"slack,omitempty" key:"id"`
+	Discord  string `json:"discord,omitempty" key:"id"`
+	GitHub   string `json:"github,omitempty" key:"id"`
+	// Email is one more name by which a role's command can mean them.
+	Email string   `json:"email,omitempty" key:"name"`
+	Roles []string `json:"roles,omitempty" key:"name"`
+	Token Secret   `json:"token,omitempty"`
 }
 
 // Agent is the principal or a specialist.
@@ -109,34 +115,11 @@ type Agent struct {
 	CanDelegateTo []string  `json:"can_delegate_to,omitempty" key:"name"`
 	Tools         ToolRules `json:"tools,omitzero"`
 	MaxTurns      int       `json:"max_turns,omitempty" default:"20" min:"1"`
-}
-
-// ToolRules hold names and globs. Deny wins, and nothing is allowed by default.
-type ToolRules struct {
-	Allow []string `json:"allow,omitempty" key:"short,name"`
-	Deny  []string `json:"deny,omitempty" key:"name"`
-}
-
-// Tool is a command that agents and pipelines can run.
-type Tool struct {
-	Description string `json:"description,omitempty"`
-	// Run is an argument list with {param} placeholders, never a shell line.
-	Run     []string          `json:"run,omitempty" key:"required"`
-	Params  plan.Params       `json:"params,omitempty"`
-	Dir     string            `json:"dir,omitempty" key:"path" default:"."`
-	Timeout plan.Duration     `json:"timeout,omitzero" default:"30m"`
-	Env     map[string]string `json:"env,omitempty"`
-	// Secrets are environment variables whose values are masked everywhere.
-	Secrets map[string]Secret `json:"secrets,omitempty"`
-	// Idempotent lets a call whose outcome is unknown run again unasked.
-	Idempotent bool     `json:"idempotent,omitempty"`
-	Approval   Approval `json:"approval,omitzero"`
-}
-
-// Approval is a tool's policy. Users write a policy or the word none.
-type Approval struct {
-	None bool `json:"none,omitempty"`
-	plan.Policy
+	// Workspace is a folder for its built-in tools, instead of the conversation's own.
+	Workspace string  `json:"workspace,omitempty" key:"path"`
+	Sandbox   Sandbox `json:"sandbox,omitzero"`
+	// Approval guards those of its built-in tools that reach beyond the conversation.
+	Approval Approval `json:"approval,omitzero"`
 }
 
 // Limits bound the work that Tutti takes on.

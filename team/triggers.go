@@ -16,6 +16,8 @@ type Webhook struct {
 	Message   string            `json:"message,omitempty"`
 	Roles     []string          `json:"roles,omitempty" key:"name"`
 	Notify    string            `json:"notify,omitempty"`
+	// Budget, if set, takes the place of the team's budgets.
+	Budget *Caps `json:"budget,omitempty"`
 	// Callback is where the run's result is posted.
 	Callback *Callback `json:"callback,omitempty"`
 	// GitHub lets the route ask for the deliveries that it missed.
@@ -48,4 +50,5 @@ type Job struct {
 	Message  string         `json:"message,omitempty"`
 	Roles    []string       `json:"roles,omitempty" key:"name"`
 	Notify   string         `json:"notify,omitempty"`
+	Budget   *Caps          `json:"budget,omitempty"`
 }

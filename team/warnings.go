@@ -21,6 +21,9 @@ func (t *Team) Warnings() []string {
 	var warnings []string
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	for name, tool := range inOrder(t.Tools) {
+		if len(tool.Run) == 0 {
+			continue
+		}
 		if program := tool.Run[0]; filepath.IsAbs(program) && !exists(program) {
 			warn("tools.%s: %s does not exist", name, program)
 		}
@@ -36,7 +39,7 @@ func (t *Team) Warnings() []string {
 		}
 	}
 	for name, job := range inOrder(t.Cron) {
-		waits := t.waitsOf(t.jobPlans[name])
+		waits := keys(t.reachOf(t.jobPlans[name]).waits)
 		if len(waits) > 0 {
 			warn("cron.%s: it can reach %s, and would then wait for a person who may be asleep", name, listed(waits))
 		}
@@ -67,16 +70,16 @@ func (tool Tool) freeTextInScript() (names []string) {
 	return slices.Compact(names)
 }
 
-// waitsOf lists what can make a plan wait for a person. A nil plan is a message,
-// which can go to any agent that the principal can reach.
-func (t *Team) waitsOf(p *plan.Plan) []string {
+// reachOf finds a plan's agents, and what can make it wait for a person. A nil plan
+// is a message, which can go to any agent that the principal can reach.
+func (t *Team) reachOf(p *plan.Plan) reach {
 	r := reach{team: t, agents: map[string]bool{}, waits: map[string]bool{}}
 	if p == nil {
 		r.agent(t.Principal.ID)
 		p = t.plans[t.Classifier.Router]
 	}
 	r.plan(p)
-	return keys(r.waits)
+	return r
 }
 
 type reach struct {
@@ -121,6 +124,16 @@ func (r reach) agent(id string) {
 	for name := range r.team.Tools {
 		if agent.Tools.Permits(name) {
 			r.tool(name)
+		}
+	}
+	for name, server := range r.team.MCP {
+		if agent.Tools.Reaches(name) && !server.Approval.None {
+			r.waits["the tools of "+name] = true
+		}
+	}
+	for _, name := range builtinTools {
+		if _, own := r.team.Tools[name]; !own && agent.Tools.Permits(name) && (agent.NeedsApproval(name) || name == AskTool) {
+			r.waits["the tool "+name] = true
 		}
 	}
 	for _, delegate := range agent.CanDelegateTo {

@@ -75,7 +75,7 @@ func TestEveryTemplateLoads(t *testing.T) {
 func TestDevTeamNeedsOnlyAKey(t *testing.T) {
 	loaded, files := install(t, "dev-team", templates.Options{Model: "m"}, nil)
 	variables := regexp.MustCompile(`(?m)^[^#\n]*\$\{(\w+)`).FindAllSubmatch(files["tutti.yaml"], -1)
-	if len(variables) != 1 || string(variables[0][1]) != "ANTHROPIC_API_KEY" || len(files) != 2 || len(loaded.Warnings()) > 0 {
+	if len(variables) != 1 || string(variables[0][1]) != "ANTHROPIC_API_KEY" || len(files) != 4 || len(loaded.Warnings()) > 0 {
 		t.Errorf("it needs %q, has %d files and warns %q", variables, len(files), loaded.Warnings())
 	}
 	for name, tool := range loaded.Tools {

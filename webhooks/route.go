@@ -31,10 +31,12 @@ type Delivery struct {
 	Vars map[string]any
 	// Requester is the sender's login, if the route asks for one and there is one.
 	Requester string
-	// Ignored says why no run should start. If it is set, only Event is too.
+	// Ignored says why no run should start. If it is set, only Event and Alert are too.
 	Ignored string
 	// Event is the sender's name for what happened, if it has one.
 	Event string
+	// Alert is set if the delivery is news of an alert.
+	Alert *Alert
 }
 
 // Refusal is an HTTP status other than success, with a reason that is safe to show.
@@ -119,7 +121,7 @@ type message struct {
 }
 
 func (rt *Route) evaluate(m message) (Delivery, error) {
-	d := Delivery{Event: rt.sender.event(m)}
+	d := Delivery{Event: rt.sender.event(m), Alert: rt.sender.alert(m)}
 	if d.Event != "" && d.Event == rt.sender.ping {
 		d.Ignored = "this is a ping"
 		return d, nil

@@ -24,11 +24,12 @@ type sender struct {
 	// id is the same for a redelivery, or empty if that cannot be told.
 	id    func(message) string
 	event func(message) string
+	alert func(message) *Alert
 	ping  string // the event that only tests the route
 }
 
 func newSender(kind, secret string) (sender, error) {
-	s := sender{limit: bodyLimit, event: bodyField("status")}
+	s := sender{limit: bodyLimit, event: bodyField("status"), alert: func(message) *Alert { return nil }}
 	var err error
 	switch kind {
 	case "github":
@@ -39,14 +40,15 @@ func newSender(kind, secret string) (sender, error) {
 		s.verify, s.event = gitLabToken(secret), header("X-Gitlab-Event")
 		s.id = header("Webhook-Id", "Idempotency-Key", "X-Gitlab-Event-UUID")
 	case "bearer":
-		s.verify = bearerToken(secret)
+		s.verify, s.alert = bearerToken(secret), groupedAlert
 		s.id = func(m message) string { return cmp.Or(m.header.Get("Idempotency-Key"), alertGroup(m)) }
 	case "grafana":
-		s.verify, s.id = grafanaSignature(secret), alertGroup
+		s.verify, s.id, s.alert = grafanaSignature(secret), alertGroup, groupedAlert
 	case "pagerduty":
 		// The event's id is signed, which X-Webhook-Id is not.
 		s.verify, s.event, s.ping = hexSignature("X-PagerDuty-Signature", "v1=", secret), bodyField("event.event_type"), "pagey.ping"
 		s.id = func(m message) string { return cmp.Or(m.body.Get("event.id").String(), m.header.Get("X-Webhook-Id")) }
+		s.alert = incident
 	case "standard":
 		s.verify, err = standardSignature(secret)
 		s.id, s.event = header("Webhook-Id"), bodyField("type")

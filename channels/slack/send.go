@@ -45,6 +45,12 @@ func (c *Channel) Send(ctx context.Context, to channels.Address, p channels.Part
 	return ts, nil
 }
 
+// ThreadOn implements channels.Threader.
+func (*Channel) ThreadOn(chat channels.Address, messageID string) channels.Address {
+	chat.Thread = messageID
+	return chat
+}
+
 // Edit replaces a part's text and buttons.
 func (c *Channel) Edit(ctx context.Context, to channels.Address, id string, p channels.Part) error {
 	chat, err := c.chatID(ctx, to)

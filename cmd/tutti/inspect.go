@@ -58,7 +58,7 @@ func (a *app) runsCommand() *cobra.Command {
 	flags.StringVar(&f.Before, "before", "", "only runs older than this `id`")
 	flags.IntVarP(&f.Limit, "limit", "n", 20, "how many to list")
 	cmd.AddCommand(
-		&cobra.Command{Use: "show ID", Short: "Show a run's steps and result", Args: cobra.ExactArgs(1), RunE: a.with(showRun)},
+		a.showCommand(), a.forkCommand(),
 		&cobra.Command{
 			Use: "cancel ID", Short: "Stop a run", Args: cobra.ExactArgs(1),
 			RunE: a.with(func(ctx context.Context, s session, args []string) error {
@@ -90,6 +90,48 @@ func (a *app) runsCommand() *cobra.Command {
 		},
 	)
 	return a.asFlag(cmd)
+}
+
+func (a *app) showCommand() *cobra.Command {
+	var markdown bool
+	cmd := &cobra.Command{
+		Use: "show ID", Short: "Show a run's steps and result", Args: cobra.ExactArgs(1),
+		RunE: a.with(func(ctx context.Context, s session, args []string) error {
+			if !markdown {
+				return showRun(ctx, s, args)
+			}
+			text, err := s.client.Timeline(ctx, args[0])
+			if err == nil {
+				_, err = os.Stdout.WriteString(text)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&markdown, "markdown", false, "write an incident timeline")
+	return cmd
+}
+
+func (a *app) forkCommand() *cobra.Command {
+	var f view.Fork
+	var vars []string
+	cmd := &cobra.Command{
+		Use: "fork ID", Short: "Run it anew from a step, with the file as it is now", Args: cobra.ExactArgs(1),
+		RunE: a.with(func(ctx context.Context, s session, args []string) (err error) {
+			if f.Vars, err = parseVars(vars); err != nil {
+				return err
+			}
+			id, err := s.client.Fork(ctx, args[0], f)
+			if err != nil {
+				return err
+			}
+			return s.see(ctx, id, false)
+		}),
+	}
+	cmd.Flags().StringVar(&f.From, "from", "", "the first `step` to do anew (default all)")
+	cmd.Flags().StringVar(&f.Model, "model", "", "give every agent this `model`")
+	cmd.Flags().StringVar(&f.Message, "message", "", "other `words` for the request")
+	cmd.Flags().StringArrayVar(&vars, "var", nil, "another input for the pipeline, as `name=value`")
+	return cmd
 }
 
 // listing is a command that lists things, with or without the word list.

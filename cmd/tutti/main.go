@@ -55,7 +55,8 @@ func main() {
 	root.AddCommand(
 		a.demoCommand(), a.initCommand(), a.validateCommand(), a.doctorCommand(), a.expandCommand(), a.exportCommand(),
 		a.serveCommand(), a.chatCommand(), a.runCommand(),
-		a.runsCommand(), a.approvalsCommand(), a.costsCommand(), a.cronCommand(), a.outboxCommand(),
+		a.runsCommand(), a.approvalsCommand(), a.costsCommand(), a.cronCommand(), a.outboxCommand(), a.evalCommand(),
+		a.auditCommand(), a.controlsCommand(), a.onCallCommand(),
 	)
 	err := root.ExecuteContext(context.Background())
 	if err != nil && !started {

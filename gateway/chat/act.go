@@ -86,6 +86,33 @@ func (c call) reset() (Outcome, error) {
 	return Outcome{Text: "Starting afresh. I won't look at what was said before."}, c.service.Reset(c.ctx, c.order.Conversation)
 }
 
+func (c call) undo() (Outcome, error) {
+	asked, err := c.service.Undo(c.ctx, c.order.By, c.order.Conversation)
+	return Outcome{Text: "I have gone back to before " + channels.Code(asked) + ". Whatever its tools did stays done."}, err
+}
+
+func (c call) remember() (Outcome, error) {
+	if c.args != "" {
+		return Outcome{Text: "Noted."}, c.service.Remember(c.ctx, c.order.Conversation, c.args)
+	}
+	notes, err := c.service.Notes(c.ctx, c.order.Conversation)
+	if err != nil || len(notes) == 0 {
+		return Outcome{Text: "There are no notes here. Write one after the command."}, err
+	}
+	text := "**Notes**"
+	for i, note := range notes {
+		text += fmt.Sprintf("\n%d. %s", i+1, channels.Escape(note))
+	}
+	return Outcome{Text: text}, nil
+}
+
+func (c call) forget() (Outcome, error) {
+	if c.args == "" {
+		return say("Say which note. %s lists them.", channels.Code("/remember"))
+	}
+	return Outcome{Text: "Forgotten."}, c.service.Forget(c.ctx, c.order.Conversation, c.args)
+}
+
 func answer(choice run.Choice) func(call) (Outcome, error) {
 	return func(c call) (Outcome, error) {
 		id, text := cut(c.args)

@@ -51,7 +51,19 @@ func (s *Sink) Receive(ctx context.Context, in channels.Inbound) error {
 	if !in.Direct {
 		o.ReplyTo = in.MessageID
 	}
-	if in.Chat.Thread != "" && !in.Direct {
+	own, err := s.ownThread(ctx, in)
+	if err != nil {
+		return err
+	}
+	if own != "" {
+		// Whoever writes first in an alert's thread is taken to be talking to the team.
+		thread, err := s.service.Hear(ctx, own, in.From.ID, true)
+		if err != nil {
+			return err
+		}
+		chat, o.Chat, o.Conversation = own, own, own
+		in.Addressed = in.Addressed || thread.Partner == "" || thread.Partner == in.From.ID && !thread.Crowded
+	} else if in.Chat.Thread != "" && !in.Direct {
 		thread, err := s.service.Hear(ctx, chat, in.From.ID, in.Addressed)
 		if err != nil {
 			return err
@@ -70,6 +82,17 @@ func (s *Sink) Receive(ctx context.Context, in channels.Inbound) error {
 		return err
 	}
 	return s.service.SayOnce(ctx, o.Key, chat, channels.Message{Text: reply, ReplyTo: o.ReplyTo})
+}
+
+// ownThread returns the thread of Tutti's own making that a message is in, if any.
+func (s *Sink) ownThread(ctx context.Context, in channels.Inbound) (string, error) {
+	switch _, threads := s.service.Channel(s.channel).(channels.Threader); {
+	case threads && in.InThread:
+		return s.service.ThreadOf(ctx, in.Chat, in.Chat.Thread)
+	case in.ReplyTo != nil && in.ReplyTo.Own:
+		return s.service.ThreadOf(ctx, in.Chat, in.ReplyTo.MessageID)
+	}
+	return "", nil
 }
 
 func (s *Sink) handle(ctx context.Context, in channels.Inbound, o service.Order) (reply string, err error) {

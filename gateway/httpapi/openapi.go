@@ -33,7 +33,7 @@ func openAPI(operations []Operation) json.RawMessage {
 		}
 		entry := object{"operationId": op.ID, "summary": op.Summary, "parameters": parameters(path, op.Params), "responses": responses}
 		if op.Body != nil {
-			entry["requestBody"] = object{"required": true, "content": known.content(op.Body)}
+			entry["requestBody"] = object{"content": known.content(op.Body)}
 		}
 		if paths[path] == nil {
 			paths[path] = object{}

@@ -69,6 +69,14 @@ func (a *API) runOperations() []Operation {
 				id, err := a.service.Retry(r.Context(), by, r.PathValue("id"))
 				return started{ID: id}, err
 			}),
+		returning(Operation{Pattern: "POST /v1/runs/{id}/fork", ID: "forkRun", Summary: "Run an ended run again, with changes", Body: view.Fork{}}, http.StatusAccepted,
+			func(r *http.Request, by run.Caller) (s started, err error) {
+				var f view.Fork
+				if err = readBody(r, &f); err == nil {
+					s.ID, err = a.service.Fork(r.Context(), by, r.PathValue("id"), f)
+				}
+				return s, err
+			}),
 	}
 }
 

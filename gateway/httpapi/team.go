@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"math"
 	"net/http"
 
 	"github.com/tutti/tutti/gateway/view"
@@ -21,6 +22,10 @@ type jobList struct {
 	Jobs []view.Job `json:"jobs"`
 }
 
+type deliveryList struct {
+	Deliveries []view.Delivery `json:"deliveries"`
+}
+
 func (a *API) operations() []Operation {
 	return append(a.runOperations(),
 		returning(Operation{Pattern: "GET /v1/approvals", ID: "listApprovals", Summary: "List open approvals and questions", Params: []Param{limitParam}}, http.StatusOK, a.approvals),
@@ -36,6 +41,11 @@ func (a *API) operations() []Operation {
 				id, err := a.service.RunJob(r.Context(), by, r.PathValue("name"))
 				return started{ID: id}, err
 			}),
+		returning(Operation{Pattern: "GET /v1/deliveries", ID: "listDeliveries", Summary: "List webhook deliveries, newest first (admin)", Params: []Param{limitParam}}, http.StatusOK, a.deliveries),
+		returning(Operation{Pattern: "GET /v1/audit", ID: "listAudit", Summary: "Read the audit trail, newest first (admin)", Params: []Param{
+			{"run", "string", "A run's id."}, {"person", "string", "Who acted or asked."}, {"tool", "string", "A tool's name."}, {"action", "string", "Such as decided or started."},
+			{"since", "string", "A time, as in RFC 3339."}, {"until", "string", "A time, as in RFC 3339."}, {"before", "integer", "The next of the page before."}, limitParam,
+		}}, http.StatusOK, a.audit),
 		returning(Operation{Pattern: "GET /v1/health", ID: "getHealth", Summary: "Show this process's load, channels and undelivered messages"}, http.StatusOK,
 			func(r *http.Request, by run.Caller) (view.Health, error) {
 				return a.service.HealthFor(r.Context(), by), nil
@@ -69,4 +79,26 @@ func (a *API) costs(r *http.Request, by run.Caller) (view.Spend, error) {
 		return view.Spend{}, q.err
 	}
 	return a.service.Costs(r.Context(), by, days)
+}
+
+func (a *API) deliveries(r *http.Request, by run.Caller) (list deliveryList, err error) {
+	q := query{Values: r.URL.Query()}
+	limit := q.limit()
+	if q.err != nil {
+		return list, q.err
+	}
+	list.Deliveries, err = a.service.Deliveries(r.Context(), by, limit)
+	return list, err
+}
+
+func (a *API) audit(r *http.Request, by run.Caller) (view.AuditPage, error) {
+	q := query{Values: r.URL.Query()}
+	f := view.AuditFilter{
+		Run: q.Get("run"), Person: q.Get("person"), Tool: q.Get("tool"), Action: q.Get("action"),
+		Since: q.time("since"), Until: q.time("until"), Before: q.number("before", 0, 1, math.MaxInt32), Limit: q.limit(),
+	}
+	if q.err != nil {
+		return view.AuditPage{}, q.err
+	}
+	return a.service.AuditPage(r.Context(), by, f)
 }

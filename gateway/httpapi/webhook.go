@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/gateway/view"
-	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
 	"github.com/tutti/tutti/team"
 	"github.com/tutti/tutti/team/plan"
@@ -37,33 +36,23 @@ func (a *API) webhook(w http.ResponseWriter, r *http.Request) error {
 	delivery, err := reader.Read(r)
 	if err != nil {
 		a.service.Log.Warn().Err(err).Str("route", route.Path).Msg("refused a delivery")
+		a.service.NoteDelivery(r.Context(), view.Delivery{At: time.Now(), Route: route.Path, Outcome: "refused", Reason: err.Error()})
 		return err
 	}
 	wait, err := waitTime(r)
 	if err != nil {
 		return err
 	}
-	if delivery.Ignored != "" {
-		write(w, http.StatusOK, map[string]string{"ignored": delivery.Ignored})
-		return nil
-	}
-	o := service.Order{Pipeline: route.Pipeline, Request: run.Request{By: trigger(route), Chat: route.Notify, Conversation: route.Notify}}
-	o.By.Person, _ = a.service.Team().PersonBy("github", delivery.Requester)
-	if delivery.Key != "" {
-		o.Key = "webhook:" + delivery.Key
-	}
-	if route.Pipeline != "" {
-		o.Vars = delivery.Vars
-	} else if o.Text, err = plan.Fill(route.Message, plan.Params(nil).Scope(delivery.Vars)); err != nil {
-		return view.Errorf(view.Invalid, "The route's message: %s.", err)
-	} else if strings.HasPrefix(strings.TrimSpace(o.Text), "@") && !strings.HasPrefix(route.Message, "@") {
-		o.Text = "Message: " + o.Text // The sender's text does not get to choose the agent.
-	}
 	// A sender that hangs up must not leave it unknown whether the run was stored.
-	id, repeat, err := a.service.Start(context.WithoutCancel(r.Context()), o)
+	v, err := a.service.Deliver(context.WithoutCancel(r.Context()), route, delivery)
 	if err != nil {
 		return err
 	}
+	if v.Outcome == "ignored" {
+		write(w, http.StatusOK, map[string]string{"ignored": v.Reason})
+		return nil
+	}
+	id, repeat := v.Run, v.Outcome == "repeat"
 	link := a.statusURL(r, route, id)
 	w.Header().Set("Location", link)
 	if wait > 0 {
@@ -72,8 +61,6 @@ func (a *API) webhook(w http.ResponseWriter, r *http.Request) error {
 	write(w, http.StatusAccepted, accepted{ID: id, StatusURL: link, Duplicate: repeat})
 	return nil
 }
-
-func trigger(route team.Webhook) run.Caller { return run.Caller{Via: run.ViaWebhook, ID: route.Path} }
 
 // signature lets the sender of a delivery read its run, and no other.
 func signature(route team.Webhook, id string) string {
@@ -122,10 +109,10 @@ func (a *API) await(w http.ResponseWriter, r *http.Request, route team.Webhook, 
 		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 		ctx, cancel := context.WithTimeout(r.Context(), wait)
 		defer cancel()
-		for range a.service.Follow(ctx, trigger(route), id, 0) {
+		for range a.service.Follow(ctx, service.Trigger(route), id, 0) {
 		}
 	}
-	v, err := a.service.Run(r.Context(), trigger(route), id)
+	v, err := a.service.Run(r.Context(), service.Trigger(route), id)
 	if err != nil {
 		return err
 	}

@@ -90,6 +90,10 @@ type Step struct {
 	Reused  bool      `json:"reused,omitempty"`
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Decision is what people last said to the step itself, such as "Approved by ana".
+	Decision string `json:"decision,omitempty"`
+	// WaitedMS adds up the waits, for people and locks, that have ended within it.
+	WaitedMS int64 `json:"waited_ms,omitempty"`
 	Cost
 }
 
@@ -197,6 +201,12 @@ type Filter struct {
 type Page struct {
 	Runs []Summary `json:"runs"`
 	Next string    `json:"next,omitempty"`
+}
+
+// AuditPage is to the audit trail what a Page is to runs.
+type AuditPage struct {
+	Records []Record `json:"records"`
+	Next    int      `json:"next,omitempty"`
 }
 
 // Finding is one thing that was tried. It went well if Fix is empty.

@@ -30,11 +30,13 @@ func (m Model) HistoryBudget() int { return min(m.Room()/2, 128<<10) }
 
 // Input is everything that a turn depends on.
 type Input struct {
-	Agent   string
-	Brief   run.Brief
-	History conversation.Window
-	Prompt  string
-	Files   []model.File
+	Agent string
+	// Conversation and Key are as in a model.Request.
+	Conversation, Key string
+	Brief             run.Brief
+	History           conversation.Window
+	Prompt            string
+	Files             []model.File
 	// Recap stands in for the history and the turns before Turns.
 	Recap  string
 	Turns  []model.Message
@@ -80,7 +82,7 @@ func (in Input) request(m Model) model.Request {
 	}
 	messages = append(messages, model.Message{Role: model.User, Text: prompt, Files: in.Files})
 	return model.Request{
-		Caller: in.Agent, System: in.Brief.System, Tools: in.Brief.Tools, Schema: in.Schema,
+		Caller: in.Agent, Conversation: in.Conversation, Key: in.Key, System: in.Brief.System, Tools: in.Brief.Tools, Schema: in.Schema,
 		Messages: append(messages, in.Turns...),
 	}
 }

@@ -46,6 +46,7 @@ type Task struct {
 	Text string
 	// Who asked, in their own Words, with other people's Quoted text.
 	Who, Words, Quoted string
+	Notes              []string
 	Results            []Result
 	Schema             plan.Schema
 }
@@ -60,6 +61,9 @@ type Result struct {
 // Prompt writes the task out.
 func (t Task) Prompt() string {
 	var parts []string
+	if len(t.Notes) > 0 {
+		parts = append(parts, Tag("notes", `about="what people here asked you to remember"`, strings.Join(t.Notes, "\n")))
+	}
 	if t.Quoted != "" {
 		parts = append(parts, Tag("quoted", "", t.Quoted))
 	}

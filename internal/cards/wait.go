@@ -37,12 +37,7 @@ var headings = map[run.WaitKind]string{
 }
 
 // Title is a wait in one line of plain text.
-func Title(w *run.Wait) string {
-	if len(w.Calls) == 0 || w.Step != "" {
-		return clip.Line(w.Text, 100)
-	}
-	return clip.Line(w.Calls[0].Tool+" "+Visible(run.JSON(w.Calls[0].Args)), 100)
-}
+func Title(w *run.Wait) string { return Visible(w.Title()) }
 
 // Wait is a wait's card as it stands. Its buttons come after all that they approve.
 func Wait(s *run.State, n *run.Node) channels.Message {
@@ -79,7 +74,13 @@ var closing = map[run.Choice]string{
 }
 
 func heading(n *run.Node) string {
-	if n.Decision == nil {
+	switch {
+	case n.Decision != nil:
+	case n.Escalated:
+		return headings[n.Wait.Kind] + " (escalated)"
+	case n.Reminders > 0:
+		return headings[n.Wait.Kind] + " (reminder)"
+	default:
 		return headings[n.Wait.Kind]
 	}
 	return channels.Escape(Outcome(n.Decision))
@@ -158,9 +159,16 @@ func quote(s string) string {
 
 func footer(s *run.State, n *run.Node) string {
 	w := n.Wait
-	text := "For " + line(gate.Describe(w.Policy, s.Request.By), 300)
-	if w.Policy.Quorum > 1 {
-		text += fmt.Sprintf(" (%d needed)", w.Policy.Quorum)
+	policy := w.Policy
+	if n.Escalated {
+		policy = policy.Escalated()
+	}
+	text := "For " + line(gate.Describe(policy, s.Request.By), 300)
+	if quorum := gate.Quorum(policy, s.Request.By); quorum > 1 {
+		text += fmt.Sprintf(" (%d needed)", quorum)
+	}
+	if policy.FourEyes {
+		text += ", not whoever asked"
 	}
 	for _, a := range n.Answers {
 		if a.Choice != run.Toggle {

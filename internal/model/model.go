@@ -18,10 +18,13 @@ type Client interface {
 type Request struct {
 	// Caller is the agent's id, or a job such as "classifier". Only the script
 	// provider reads it.
-	Caller   string
-	System   string
-	Messages []Message
-	Tools    []Tool
+	Caller string
+	// Conversation names the chat or run that the call belongs to, and Key is the
+	// same when a crash makes the call again. Only providers that keep state read them.
+	Conversation, Key string
+	System            string
+	Messages          []Message
+	Tools             []Tool
 	// Schema, if set, asks for the answer's text as JSON that fits it. Providers
 	// enforce only part of JSON Schema, so the caller still validates.
 	Schema json.RawMessage

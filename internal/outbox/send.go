@@ -101,8 +101,8 @@ func (l *lane) deliver(d Delivery) (note func(*store.Tx), err error) {
 		err := a.show(l.ctx, m)
 		if err == nil {
 			return func(tx *store.Tx) {
-				if a.sent.Settled = true; a.known || !d.Last {
-					tx.Save(SentPrefix+d.Key, a.sent)
+				if a.sent.Settled = true; a.known || !d.Last || a.inThread() {
+					a.note(tx)
 				}
 			}, nil
 		}
@@ -145,13 +145,17 @@ func (l *lane) slowDown(err error) {
 // show makes the chat show m. Parts that already match are left alone, so a
 // second try carries on where the first stopped.
 func (a *attempt) show(ctx context.Context, m channels.Message) error {
-	to := channels.ParseAddress(a.to)
-	sender := a.Sender(to.Channel)
+	channel := channels.ParseAddress(a.to).Channel
+	sender := a.Sender(channel)
 	if a.editOnly && len(a.sent.Parts) == 0 {
 		return nil
 	}
 	if sender == nil {
-		return &channels.SendError{Reason: "the channel " + to.Channel + " is not configured"}
+		return &channels.SendError{Reason: "the channel " + channel + " is not configured"}
+	}
+	to, err := a.place(sender, &m)
+	if err != nil {
+		return err
 	}
 	if a.sent.Chat != "" {
 		to.Chat, m.ReplyTo = a.sent.Chat, ""
@@ -214,7 +218,7 @@ func (a *attempt) showPart(ctx context.Context, sender Sender, to channels.Addre
 
 func (a *attempt) save() error {
 	tx := store.Begin(a.ctx, a.Store)
-	tx.Save(SentPrefix+a.key, a.sent)
+	a.note(tx)
 	a.known = true
 	return tx.Commit()
 }

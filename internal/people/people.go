@@ -3,6 +3,7 @@
 package people
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,11 +22,17 @@ type Directory struct {
 	team      *team.Team
 	platforms map[string]channels.Directory
 	log       zerolog.Logger
+	lookups   map[string]*lookup
 }
 
-// New returns the directory of a team, which asks the platforms about their groups.
-func New(t *team.Team, platforms map[string]channels.Directory, log zerolog.Logger) *Directory {
-	return &Directory{team: t, platforms: platforms, log: log}
+// New returns the directory of a team, which asks the platforms about their groups,
+// and each role's command who has it.
+func New(t *team.Team, platforms map[string]channels.Directory, commands map[string]Command, log zerolog.Logger) *Directory {
+	d := &Directory{team: t, platforms: platforms, log: log, lookups: map[string]*lookup{}}
+	for name, command := range commands {
+		d.lookups[name] = &lookup{command: command}
+	}
+	return d
 }
 
 // Identify returns the caller behind a platform's user.
@@ -100,7 +107,12 @@ func (d *Directory) matches(ctx context.Context, c run.Caller, name string) (boo
 	if !ok {
 		return false, nil
 	}
-	return d.inGroup(ctx, c, person, role)
+	holders, failure := d.onCall(ctx, name)
+	if person != "" && slices.Contains(holders, person) {
+		return true, nil
+	}
+	in, err := d.inGroup(ctx, c, person, role)
+	return in, cmp.Or(err, failure)
 }
 
 // person is the caller's name today, which a stored caller may have lost.

@@ -18,6 +18,9 @@ const (
 	Began      Type = "began"      // History
 	Planned    Type = "planned"    // Plan and Vars, or a direct reply in Result; Text says why it fell back
 	Cancelling Type = "cancelling" // Text
+	Obsoleted  Type = "obsoleted"  // Text: why nobody need be asked or waited for any more
+	Warned     Type = "warned"     // Text, about a budget
+	Allowed    Type = "allowed"    // USD: the run's own cap, raised
 	Finished   Type = "finished"   // Result
 )
 
@@ -36,7 +39,7 @@ const (
 	Returned Type = "returned" // Result and Files
 	Asked    Type = "asked"    // Wait
 	Answered Type = "answered" // Answer
-	Nudged   Type = "nudged"   // Text: Reminder or Escalation
+	Nudged   Type = "nudged"   // Text: Reminder or Escalation; Wait: the Chats and People of the new cards
 	Decided  Type = "decided"  // Decision
 	Blocked  Type = "blocked"  // Text: what it waits for, other than an answer
 	Freed    Type = "freed"    // it no longer waits for that
@@ -66,6 +69,7 @@ type Event struct {
 	Decision *Decision      `json:"decision,omitempty"`
 	Result   *Result        `json:"result,omitempty"`
 	Files    []File         `json:"files,omitempty"`
+	USD      float64        `json:"usd,omitempty"`
 
 	// Spent is what Spender, an agent or the classifier, used.
 	Spent   []model.Usage `json:"spent,omitempty"`
@@ -76,6 +80,8 @@ type Event struct {
 type History struct {
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// Notes are what people had asked to have remembered.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Kind is the sort of work that a step does.

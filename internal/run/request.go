@@ -47,6 +47,8 @@ type Request struct {
 	Late time.Time `json:"late,omitzero"`
 	// Parent is the run that this one retries or forks.
 	Parent string `json:"parent,omitempty"`
+	// Aside keeps the run out of its conversation's history.
+	Aside bool `json:"aside,omitempty"`
 	// Model, if set, replaces every agent's model.
 	Model string `json:"model,omitempty"`
 }

@@ -26,6 +26,10 @@ type State struct {
 	Planned *Event
 	// Cancel says who cancelled the run, or why.
 	Cancel string
+	// Obsolete says why the run should stop where it would have to wait.
+	Obsolete string
+	// Allowance is the run's own cap, once someone has raised it.
+	Allowance float64
 
 	// Steps are the nodes with a Step, in the order in which they started.
 	Steps []*Node
@@ -33,6 +37,8 @@ type State struct {
 	Waits []*Node
 	// Open are the nodes that wait for an answer, or are blocked.
 	Open []*Node
+	// Starts are all the nodes with a Launch, and Locks all that have queued for a lock.
+	Starts, Locks []*Node
 	// Said counts the waits opened and the early replies.
 	Said int
 	// Refused holds the intents of the calls that people have said no to.
@@ -61,11 +67,14 @@ type Node struct {
 	Void   string
 	Launch *Launch
 
-	Wait      *Wait
-	Answers   []Answer
-	Reminded  time.Time
-	Escalated bool
-	Decision  *Decision
+	Wait    *Wait
+	Answers []Answer
+	// Cards are the chats of each copy of the card, and People those last mentioned.
+	Cards, People []string
+	Reminded      time.Time
+	Reminders     int
+	Escalated     bool
+	Decision      *Decision
 	// Used holds the covered steps that have started on this approval, and
 	// LastUsed is when it was given, or one of them last ended.
 	Used     []string
@@ -169,6 +178,10 @@ func (s *State) applyToRun(e Event) {
 		s.Planned = &planned
 	case Cancelling:
 		s.Cancel = e.Text
+	case Allowed:
+		s.Allowance = e.USD
+	case Obsoleted:
+		s.Obsolete = e.Text
 	}
 }
 
@@ -195,6 +208,7 @@ func (s *State) applyToStep(n *Node, e Event) {
 		n.Void = e.Text
 	case Launched:
 		n.Launch = e.Launch
+		s.Starts = append(s.Starts, n)
 		if grant := e.Launch.Grant; grant != "" {
 			s.Node(grant).Used = append(s.Node(grant).Used, n.Call.Step)
 		}
@@ -207,6 +221,9 @@ func (s *State) applyToStep(n *Node, e Event) {
 			s.Node(grant).LastUsed = e.At
 		}
 	case Queued, Locked:
+		if n.Lock == "" {
+			s.Locks = append(s.Locks, n)
+		}
 		n.Lock, n.Holds = e.Text, e.Type == Locked
 	case Unlocked:
 		n.Lock, n.Holds = "", false
@@ -216,14 +233,15 @@ func (s *State) applyToStep(n *Node, e Event) {
 func (s *State) applyToWait(n *Node, e Event) {
 	switch e.Type {
 	case Asked:
-		n.Wait = e.Wait
+		n.Wait, n.Cards, n.People, n.Reminded = e.Wait, e.Wait.Chats, e.Wait.People, e.At
 		s.Waits = append(s.Waits, n)
 		s.Said++
 		s.Open = append(s.Open, n)
 	case Answered:
 		n.Answers = append(n.Answers, *e.Answer)
 	case Nudged:
-		n.Reminded = e.At
+		n.Cards, n.People, n.Reminded = slices.Concat(n.Cards, e.Wait.Chats), e.Wait.People, e.At
+		n.Reminders++
 		n.Escalated = n.Escalated || e.Text == Escalation
 	case Decided:
 		n.Decision, n.Ended, n.LastUsed = e.Decision, e.At, e.At

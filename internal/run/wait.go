@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/team/plan"
 )
 
@@ -14,16 +15,17 @@ import (
 type Call struct {
 	Tool string         `json:"tool"`
 	Args map[string]any `json:"args,omitempty"`
-	// Definition is a hash of the tool's definition, and Recheck of what its
-	// recheck command said.
+	// Definition is a hash of the tool's definition, and Recheck of all that its
+	// preview and recheck commands said.
 	Definition string `json:"definition,omitempty"`
 	Recheck    string `json:"recheck,omitempty"`
 	Preview    string `json:"preview,omitempty"`
 	// Policy is nil if the call needs no approval.
 	Policy *plan.Policy `json:"policy,omitempty"`
 	// Harmless marks a call that changes nothing outside its workspace.
-	Harmless   bool `json:"harmless,omitempty"`
-	Idempotent bool `json:"idempotent,omitempty"`
+	Harmless   bool   `json:"harmless,omitempty"`
+	Idempotent bool   `json:"idempotent,omitempty"`
+	Lock       string `json:"lock,omitempty"`
 	// Step is the step that an approval's covers name.
 	Step string `json:"step,omitempty"`
 }
@@ -42,7 +44,7 @@ func (c *Call) Differs(now *Call) string {
 	case c.Preview != now.Preview:
 		return "its preview changed"
 	case c.Recheck != now.Recheck:
-		return "its recheck gave another answer"
+		return "what it would act on has changed"
 	}
 	return ""
 }
@@ -97,16 +99,29 @@ type Wait struct {
 	Detail string `json:"detail,omitempty"`
 	Calls  []Call `json:"calls,omitempty"`
 
+	// Raise is what a yes makes a budget's cap, in USD.
+	Raise float64 `json:"raise,omitempty"`
+
 	Choices  []string `json:"choices,omitempty"`
 	Multiple bool     `json:"multiple,omitempty"`
 
 	Policy plan.Policy `json:"policy"`
 	// Chats are where its card is shown.
 	Chats []string `json:"chats,omitempty"`
+	// People are the approvers whom it mentions, as far as they could be looked up.
+	People []string `json:"people,omitempty"`
 	// Pipeline and Step name the approval step that Policy came from.
 	Pipeline string    `json:"pipeline,omitempty"`
 	Step     string    `json:"step,omitempty"`
 	Expires  time.Time `json:"expires"`
+}
+
+// Title is the wait in one line of plain text.
+func (w *Wait) Title() string {
+	if len(w.Calls) == 0 || w.Step != "" {
+		return clip.Line(w.Text, 100)
+	}
+	return clip.Line(w.Calls[0].Tool+" "+JSON(w.Calls[0].Args), 100)
 }
 
 // Choice is what a person chose, or what became of a wait.

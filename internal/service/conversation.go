@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/conversation"
+	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
 )
 
@@ -63,6 +65,21 @@ func (s *Service) Move(ctx context.Context, from, to string) error {
 		conversation.Add(tx, to, conversation.Time(e.Key), e)
 	}
 	return tx.Commit()
+}
+
+// Undo hides a conversation's last exchange from later runs, and returns what it asked.
+func (s *Service) Undo(ctx context.Context, by run.Caller, name string) (string, error) {
+	id, err := s.LastRun(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	st, err := s.steward(ctx, by, id)
+	if err != nil {
+		return "", err
+	}
+	tx := store.Begin(ctx, s.Store)
+	conversation.Add(tx, name, time.Now(), conversation.Entry{Undo: id})
+	return clip.Line(st.Title(), 80), tx.Commit()
 }
 
 // LastRun returns the id of the run that last ended in a conversation.

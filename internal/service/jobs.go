@@ -42,6 +42,7 @@ func (s *Service) startJob(ctx context.Context, req run.Request, key string, wit
 func (s *Service) missedJob(tx *store.Tx, job cron.Job, why string) {
 	s.Log.Warn().Str("job", job.Name).Msg("job did not run: " + why)
 	s.Say(tx, job.Chat, channels.Message{Text: "**Missed:** the job " + channels.Code(job.Name) + " did not run: " + channels.Escape(why) + "."})
+	s.announce(tx, announceKey, "The job "+job.Name+" did not run: "+why+".", job.Chat)
 }
 
 // RunJob starts a scheduled job now.

@@ -3,11 +3,13 @@ package service
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/internal/cards"
 	"github.com/tutti/tutti/internal/clip"
+	"github.com/tutti/tutti/internal/ledger"
 	"github.com/tutti/tutti/internal/outbox"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
@@ -41,6 +43,7 @@ func (r recorder) Record(tx *store.Tx, st *run.State, events []run.Event) {
 	}
 	for _, e := range events {
 		charge(tx, st, e)
+		r.auditEvent(tx, st, e)
 		switch n := st.Node(e.Path); e.Type {
 		case run.Planned:
 			if e.Text != "" {
@@ -52,14 +55,21 @@ func (r recorder) Record(tx *store.Tx, st *run.State, events []run.Event) {
 			said++
 		case run.Answered:
 			if n.Decision == nil {
-				r.showCard(tx, st, n, true)
+				r.showCard(tx, st, n, 0, true)
+			}
+		case run.Nudged:
+			r.showCard(tx, st, n, len(n.Cards)-len(e.Wait.Chats), false)
+		case run.Warned:
+			r.say(tx, st, outbox.Delivery{Key: st.ID + "/" + e.Path, Message: cards.Notice(st, e.Text), Last: true})
+			if !strings.Contains(e.Text, ledger.OwnCap) {
+				r.announce(tx, announceKey, e.Text, st.Request.Chat)
 			}
 		case run.Decided:
 			tx.Delete(waitPrefix + n.Wait.ID)
 			if cards.TakesNextMessage(st, n.Wait) {
 				tx.Delete(askingKey(st.Request.Conversation, st.Request.By) + n.Wait.ID)
 			}
-			r.showCard(tx, st, n, true)
+			r.showCard(tx, st, n, 0, true)
 		case run.Blocked:
 			r.say(tx, st, outbox.Delivery{Key: st.ID + "/blocked/" + e.Path, Message: cards.Notice(st, e.Text)})
 		case run.Replied:
@@ -104,24 +114,25 @@ func (r recorder) ask(tx *store.Tx, st *run.State, n *run.Node) {
 	if cards.TakesNextMessage(st, n.Wait) {
 		tx.Set(askingKey(st.Request.Conversation, st.Request.By)+n.Wait.ID, []byte{})
 	}
-	r.showCard(tx, st, n, false)
+	r.showCard(tx, st, n, 0, false)
 	id, kind := n.Wait.ID, n.Wait.Kind
 	tx.Committed(func() {
 		r.Log.Info().Str("run", st.ID).Str("wait", id).Str("kind", string(kind)).Msg("waiting for a person")
 	})
 }
 
-// showCard posts or edits every copy of a wait's card.
-func (r recorder) showCard(tx *store.Tx, st *run.State, n *run.Node, edit bool) {
+// showCard posts or edits the copies of a wait's card, from the first given on.
+func (r recorder) showCard(tx *store.Tx, st *run.State, n *run.Node, first int, edit bool) {
 	crew, card := r.Crew(), cards.Wait(st, n)
-	for i, chat := range n.Wait.Chats {
+	for i := first; i < len(n.Cards); i++ {
+		chat := n.Cards[i]
 		m, to := card, channels.ParseAddress(chat)
 		own := chat == st.Request.Chat
 		if own {
 			m.ReplyTo = st.Request.ReplyTo
 		}
 		if private := own && st.Request.Private || to.Chat[0] == '@'; !private && n.Decision == nil {
-			m.Mentions = crew.People.Users(to.Channel, crew.Team.Members(n.Wait.Policy.From))
+			m.Mentions = crew.People.Users(to.Channel, n.People)
 		}
 		r.outbox.Post(tx, outbox.Delivery{To: chat, Key: st.ID + "/" + n.Wait.ID + "/" + strconv.Itoa(i), Message: m, EditOnly: edit})
 	}
@@ -143,6 +154,9 @@ func (r recorder) finish(tx *store.Tx, st *run.State) {
 	}
 	if st.Request.Job != "" {
 		cron.Ended(tx, st)
+		if result.Status == run.Failed && st.Request.By.IsTrigger() {
+			r.announce(tx, announceKey, "The job "+st.Request.Job+" failed: "+clip.Line(result.Error, 300), st.Request.Chat)
+		}
 	}
 	r.callBack(tx, st)
 	tx.Committed(func() {
@@ -151,6 +165,9 @@ func (r recorder) finish(tx *store.Tx, st *run.State) {
 			line.Str("error", result.Error)
 		}
 		line.Msg("run ended")
+		if r.Ended != nil {
+			r.Ended(st)
+		}
 	})
 }
 

@@ -56,6 +56,13 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) error {
 		s.sweep(ctx, scheduler.SeenPrefix, older(now.Add(-keyLife))),
 		s.sweep(ctx, threadPrefix, older(earlier(cutoff, now.Add(-keyLife)))),
 		s.sweep(ctx, conversation.Prefix, func(r store.Record) (bool, bool) { return conversation.Time(r.Key).Before(cutoff), false }),
+		s.sweep(ctx, alertPrefix, older(earlier(cutoff, now.Add(-keyLife)))),
+		s.sweep(ctx, outbox.AliasPrefix, older(earlier(cutoff, now.Add(-keyLife)))),
+		s.sweep(ctx, deliveryPrefix, func(r store.Record) (bool, bool) {
+			old := r.Key < deliveryPrefix+run.FirstID(now.Add(-keyLife))
+			return old, !old
+		}),
+		s.sweepPasses(ctx, now),
 		s.Store.Commit(ctx, &days),
 		s.sweepWorkspaces(earlier(cutoff, now.Add(-keyLife))),
 	)

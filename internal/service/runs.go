@@ -2,12 +2,14 @@ package service
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/cards"
 	"github.com/tutti/tutti/internal/clip"
+	"github.com/tutti/tutti/internal/conversation"
 	"github.com/tutti/tutti/internal/people"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/team/plan"
@@ -139,7 +141,12 @@ const firstStart = "/start1"
 func stepView(st *run.State, n *run.Node) view.Step {
 	v := view.Step{
 		Path: n.Path, Kind: string(n.Step.Kind), Name: n.Step.Name, Status: cards.StepStatus(st, n), Prompt: n.Step.Prompt,
-		Reused: n.Reused, Started: n.Began, Ended: n.Ended, Cost: cards.Cost(n.Cost),
+		Reused: n.Reused, Started: n.Began, Ended: n.Ended, WaitedMS: n.Idle.Milliseconds(), Cost: cards.Cost(n.Cost),
+	}
+	for _, w := range st.Waits {
+		if w.Decision != nil && strings.HasPrefix(w.Path, n.Path+"/") && stepAbove(st, w.Path) == n {
+			v.Decision = cards.Outcome(w.Decision)
+		}
 	}
 	if n.Step.Kind == run.KindTool {
 		if call := st.Node(n.Path + firstStart).Call; call != nil {
@@ -150,4 +157,40 @@ func stepView(st *run.State, n *run.Node) view.Step {
 		v.Output, v.Error = r.Output, r.Error
 	}
 	return v
+}
+
+func stepAbove(st *run.State, at string) *run.Node {
+	for at != "." && st.Node(at).Step == nil {
+		at = path.Dir(at)
+	}
+	return st.Node(at)
+}
+
+// Exchanges returns a conversation's latest runs that the caller may see, oldest first.
+func (s *Service) Exchanges(ctx context.Context, by run.Caller, name string, limit int) ([]view.Run, error) {
+	open, err := s.Open(ctx, name) // It is read first, so that a run that ends meanwhile is in the history.
+	if err != nil {
+		return nil, err
+	}
+	history, err := conversation.Recent(ctx, s.Store, name)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, r := range open {
+		ids = append(ids, r.ID)
+	}
+	for _, e := range history.Entries {
+		ids = append(ids, e.Run)
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	var runs []view.Run
+	for _, id := range ids[max(0, len(ids)-limit):] {
+		if st, err := s.visible(ctx, by, id); err == nil {
+			runs = append(runs, s.view(st))
+		} else if view.CodeOf(err) != view.NotFound {
+			return nil, err
+		}
+	}
+	return runs, nil
 }

@@ -57,8 +57,6 @@ func (s *Service) SettleUndelivered(ctx context.Context, id string, resend bool)
 	return s.outbox.Settle(ctx, id, resend)
 }
 
-func (s *Service) undeliverable(*store.Tx, outbox.Failure) {}
-
 const callbackChannel = "callback"
 
 func (s *Service) sender(name string) outbox.Sender {

@@ -7,8 +7,12 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/gateway/view"
@@ -31,7 +35,9 @@ type Options struct {
 	Dir    string
 	Local  bool
 	Served func() bool
-	Log    zerolog.Logger
+	// Ended, if set, is told of each run that this process has ended. It must not block.
+	Ended func(*run.State)
+	Log   zerolog.Logger
 }
 
 // Service is safe for concurrent use.
@@ -43,11 +49,18 @@ type Service struct {
 	followers followers
 	// health holds each listening channel's state, as a string.
 	health sync.Map
+	// toldOf holds when a chat's failed delivery was last announced.
+	toldOf *lru.Cache[string, time.Time]
+	// refusals and strays limit what anyone at all can have written to the store.
+	refusals, strays  *rate.Limiter
+	alerting, sealing sync.Mutex
+	sealDue           atomic.Bool
 }
 
 // New starts the scheduler and the outbox.
 func New(o Options) *Service {
-	s := &Service{Options: o}
+	s := &Service{Options: o, refusals: rate.NewLimiter(10, 1000), strays: rate.NewLimiter(1, 100)}
+	s.toldOf, _ = lru.New[string, time.Time](1024) // It fails only for a size below 1.
 	s.outbox = outbox.New(outbox.Options{Store: o.Store, Sender: s.sender, Failed: s.undeliverable, Local: o.Local, Log: o.Log})
 	s.cron = &cron.Cron{Store: o.Store, Team: s.Team, Start: s.startJob, Missed: s.missedJob, Log: o.Log}
 	s.scheduler = scheduler.New(scheduler.Options{
@@ -64,11 +77,16 @@ func (s *Service) Team() *team.Team { return s.Crew().Team }
 func (s *Service) Drain(ctx context.Context) { s.scheduler.Stop(ctx) }
 
 // Flush sends what is left to say, until ctx ends, and stops the outbox.
-func (s *Service) Flush(ctx context.Context) { s.outbox.Stop(ctx) }
+func (s *Service) Flush(ctx context.Context) {
+	s.outbox.Stop(ctx)
+	s.seal()
+}
+
+const up, connecting = "up", "connecting"
 
 // ChannelHealth notes that a channel is up, or why it is not.
 func (s *Service) ChannelHealth(name string, err error) {
-	state := "up"
+	state := up
 	if err != nil {
 		state = s.Crew().Mask.Text(err.Error())
 	}
@@ -87,7 +105,7 @@ func (s *Service) Health(ctx context.Context) view.Health {
 	h := view.Health{Channels: map[string]string{}, Retrying: s.outbox.Stuck()}
 	h.Working, h.Backlog = s.scheduler.Load()
 	for _, name := range s.Team().Channels.Names() {
-		state, _ := s.health.LoadOrStore(name, "connecting")
+		state, _ := s.health.LoadOrStore(name, connecting)
 		h.Channels[name] = state.(string)
 	}
 	var err error

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/scheduler"
+	"github.com/tutti/tutti/scheduler/gate"
 )
 
 const (
@@ -52,6 +54,9 @@ func (s *Service) Answer(ctx context.Context, id string, r Reply) (view.Wait, st
 		r.Choice = run.Abort
 	}
 	decision, err := s.scheduler.Answer(ctx, st.ID, n.Path, r.Answer)
+	if _, refused := errors.AsType[*gate.Refusal](err); refused && n.Wait.Kind != run.Question {
+		err = cmp.Or(s.auditRefusal(ctx, st, n, r.Answer, err), err)
+	}
 	if err != nil {
 		return view.Wait{}, "", public(err)
 	}
@@ -125,18 +130,16 @@ func (s *Service) MayAnswer(ctx context.Context, by run.Caller, id string) bool 
 
 func (s *Service) mayAnswer(ctx context.Context, by run.Caller, st *run.State, n *run.Node) bool {
 	g := s.Crew().Gate
-	return g.MayAnswer(ctx, st.Request.By, g.Policy(n.Wait), by)
+	return g.MayAnswer(ctx, st.Request.By, g.Asks(st, n), by)
 }
 
 func (s *Service) waitView(st *run.State, n *run.Node) view.Wait {
-	w, policy := n.Wait, s.Crew().Gate.Policy(n.Wait)
+	w, policy := n.Wait, s.Crew().Gate.Asks(st, n)
 	v := view.Wait{
 		ID: w.ID, Run: st.ID, Kind: string(w.Kind), By: st.Request.By.String(), Title: cards.Title(w), Card: cards.Wait(st, n).Text,
 		Choices: w.Choices, Multiple: w.Multiple, From: policy.From, Quorum: max(policy.Quorum, 1), Opened: n.Began, Expires: w.Expires,
 	}
-	for _, c := range w.Calls {
-		v.Calls = append(v.Calls, view.Call{Tool: c.Tool, Args: c.Args, Preview: c.Preview})
-	}
+	v.Calls = callViews(w.Calls...)
 	for _, option := range w.Options() {
 		if option != run.Toggle {
 			v.Options = append(v.Options, string(option))

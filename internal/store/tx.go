@@ -66,6 +66,13 @@ func (tx *Tx) Last(stream string, v any) int {
 	return length
 }
 
+// Read returns a whole stream, as committed.
+func (tx *Tx) Read(stream string) [][]byte {
+	entries, _, err := tx.store.Read(tx.ctx, stream, 0, 0)
+	tx.Fail(err)
+	return entries
+}
+
 // Range reads records as committed.
 func (tx *Tx) Range(r Range) []Record {
 	records, err := tx.store.Range(tx.ctx, r)

@@ -9,29 +9,26 @@ import (
 	"github.com/tutti/tutti/team/plan"
 )
 
-// toApprovers, in a policy's To, sends the card to each approver.
-const toApprovers = "approvers"
-
 // Audience lists the chats for a wait's card: the run's own, those that the
 // policy names, and the private chats of approvers who could see none of these.
-func (g *Gate) Audience(req *run.Request, policy plan.Policy) []string {
+func (g *Gate) Audience(req *run.Request, policy plan.Policy, approvers []string) []string {
 	var chats, shared []string
 	for _, chat := range append([]string{req.Chat}, policy.To...) {
-		if chat == "" || chat == toApprovers || slices.Contains(chats, chat) {
+		if chat == "" || chat == plan.ToApprovers || slices.Contains(chats, chat) {
 			continue
 		}
 		if chats = append(chats, chat); chat != req.Chat || !req.Private {
 			shared = append(shared, channels.ParseAddress(chat).Channel)
 		}
 	}
-	approvers, always := g.team.Members(policy.From), slices.Contains(policy.To, toApprovers)
+	always := slices.Contains(policy.To, plan.ToApprovers)
 	if !always && g.selfService(req, policy, approvers) {
 		return chats
 	}
 	for _, name := range approvers {
 		person := g.team.People[name]
 		sees := slices.ContainsFunc(shared, func(channel string) bool { return person.ID(channel) != "" })
-		if sees && !always || req.Private && name == req.By.Person {
+		if sees && !always || (req.Private || policy.FourEyes) && name == req.By.Person {
 			continue
 		}
 		for _, channel := range g.team.Channels.Names() {
@@ -46,7 +43,7 @@ func (g *Gate) Audience(req *run.Request, policy plan.Policy) []string {
 // selfService reports whether the person who asked can settle it alone, so that
 // nobody else need be disturbed.
 func (g *Gate) selfService(req *run.Request, policy plan.Policy, approvers []string) bool {
-	if req.By.IsTrigger() || policy.Quorum > 1 {
+	if req.By.IsTrigger() || policy.Quorum > 1 || policy.FourEyes {
 		return false
 	}
 	return slices.Contains(policy.From, team.Requester) || slices.Contains(approvers, req.By.Person) ||

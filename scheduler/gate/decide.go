@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,7 +27,7 @@ func (r *Refusal) Error() string { return r.Reason }
 // Judge checks an answer to an open wait. It returns the decision that the
 // answer brings about, or nil if the wait stays open.
 func (g *Gate) Judge(ctx context.Context, s *run.State, n *run.Node, a run.Answer, now time.Time) (*run.Decision, error) {
-	w, policy := n.Wait, g.Policy(n.Wait)
+	w, policy := n.Wait, g.Asks(s, n)
 	switch {
 	case !now.Before(w.Expires):
 		return nil, &Refusal{Reason: "That has expired."}
@@ -49,8 +50,13 @@ func (g *Gate) Judge(ctx context.Context, s *run.State, n *run.Node, a run.Answe
 		decision.Text, err = reply(n, a.Text)
 		return decision, err
 	}
+	if policy.FourEyes && g.people.Same(a.By, s.Request.By) {
+		return nil, &Refusal{Reason: "You asked for this, so someone else must approve it.", Forbidden: true}
+	}
 	// An earlier yes counts only while its giver still has the right to it.
-	earlier := slices.DeleteFunc(n.Chose(a.Choice), func(c run.Caller) bool { return !g.MayAnswer(ctx, s.Request.By, policy, c) })
+	earlier := slices.DeleteFunc(n.Chose(a.Choice), func(c run.Caller) bool {
+		return !g.MayAnswer(ctx, s.Request.By, policy, c) || policy.FourEyes && g.people.Same(c, s.Request.By)
+	})
 	if slices.ContainsFunc(earlier, func(c run.Caller) bool { return g.people.Same(c, a.By) }) {
 		return nil, &Refusal{Reason: "You have already answered. It needs someone else too."}
 	}
@@ -100,21 +106,57 @@ func pick(w *run.Wait, text string) (string, error) {
 	return "", &Refusal{Reason: "Choose from: " + strings.Join(w.Choices, ", ") + "."}
 }
 
+// Asks is a wait's Policy as it applies now, to this run.
+func (g *Gate) Asks(s *run.State, n *run.Node) plan.Policy {
+	policy := g.Policy(n.Wait)
+	if n.Escalated {
+		policy = policy.Escalated()
+	}
+	policy.Quorum = Quorum(policy, s.Request.By)
+	return policy
+}
+
+// Quorum is how many must say yes. Under four eyes, a requester who is not known
+// could be any one of them.
+func Quorum(policy plan.Policy, by run.Caller) int {
+	if policy.FourEyes && (by.Via == run.ViaWebhook && by.Person == "" || by.Person == team.Operator) {
+		return max(policy.Quorum, 2)
+	}
+	return max(policy.Quorum, 1)
+}
+
 // Policy is who may answer a wait today. The file may have changed since it opened.
 func (g *Gate) Policy(w *run.Wait) plan.Policy {
-	if p, ok := g.team.Plan(w.Pipeline); ok {
-		for _, step := range p.Steps {
-			if step.ID == w.Step && step.Approval != nil {
-				return step.Approval.Policy
+	switch {
+	case w.Kind == run.Budget && g.team.HasBudget():
+		return g.team.Budgets.Policy
+	case w.Kind == run.Override && g.team.Admin.Override != nil:
+		return *g.team.Admin.Override
+	case w.Kind == run.Override:
+	case w.Step != "":
+		if p := cmp.Or(first(g.team.Plan(w.Pipeline)), g.team.JobPlan(w.Pipeline)); p != nil {
+			if i := slices.IndexFunc(p.Steps, func(s plan.Step) bool { return s.ID == w.Step && s.Approval != nil }); i >= 0 {
+				return p.Steps[i].Approval.Policy
 			}
 		}
-	}
-	if w.Step == "" && len(w.Calls) == 1 && w.Calls[0].Policy != nil && w.Kind != run.Override {
-		if t, ok := g.tools[w.Calls[0].Tool]; ok && t.Policy != nil {
-			return *t.Policy
+	case len(w.Calls) == 1 && w.Calls[0].Policy != nil:
+		if rules, ok := g.tools.rules(w.Agent, w.Calls[0].Tool); ok && rules.Policy != nil {
+			return *rules.Policy
 		}
 	}
 	return w.Policy
+}
+
+func first[T any](value T, _ bool) T { return value }
+
+// Overriders is whose yes lets a call through a freeze: those whom the file names,
+// or else the admins, or else the call's own approvers.
+func (g *Gate) Overriders(c *run.Call) plan.Policy {
+	policy := *cmp.Or(g.team.Admin.Override, c.Policy, &plan.Policy{})
+	if g.team.Admin.Override == nil && len(g.team.Members([]string{people.Admin})) > 0 {
+		policy = plan.Policy{From: []string{people.Admin}, Timeout: policy.Timeout, To: policy.To}
+	}
+	return policy
 }
 
 // MayAnswer reports whether c is one of the people that a policy asks.

@@ -3,6 +3,8 @@
 // say how package team reads a field from a file.
 package plan
 
+import "slices"
+
 // Strategy says how a plan's steps relate.
 type Strategy string
 
@@ -29,6 +31,10 @@ type Plan struct {
 	// Result is a JSON Schema that the result must fit.
 	Result  Schema  `json:"result,omitempty"`
 	MaxCost float64 `json:"max_cost,omitempty"`
+	// Lock is a template for the name of a lock that is held throughout. With
+	// Supersede, a newer run takes the place of one that still waits.
+	Lock      string `json:"lock,omitempty"`
+	Supersede bool   `json:"supersede,omitempty"`
 }
 
 // Step is one node. Exactly one of Agent, Tool, Approval, Question, Pipeline
@@ -120,6 +126,34 @@ type Policy struct {
 	Timeout Duration `json:"timeout,omitzero"`
 	// To lists further chats for the card. The word approvers sends it to each of them.
 	To []string `json:"to,omitempty"`
+	// FourEyes bars the requester. One who is not known must be outnumbered, by two yeses.
+	FourEyes bool `json:"four_eyes,omitempty"`
+	// Remind is the time between reminders.
+	Remind   Duration    `json:"remind,omitzero"`
+	Escalate *Escalation `json:"escalate,omitempty"`
+}
+
+// Escalated is the policy once its escalation has happened.
+func (p Policy) Escalated() Policy {
+	if p.Escalate != nil {
+		p.From = slices.Concat(p.From, p.Escalate.To)
+	}
+	return p
+}
+
+// ToApprovers, in a policy's To, sends the card to each approver.
+const ToApprovers = "approvers"
+
+// Escalation happens After a wait has gone unanswered for that long.
+type Escalation struct {
+	After Duration `json:"after" key:"required"`
+	// To lists further people and roles who are asked, and may answer from then on.
+	To []string `json:"to,omitempty" key:"name"`
+	// Notify is a further chat for the card.
+	Notify string `json:"notify,omitempty"`
+	// Tool pages someone. Its Args can read {title}, {id}, {run} and {requester}.
+	Tool string         `json:"tool,omitempty" key:"name"`
+	Args map[string]any `json:"args,omitempty"`
 }
 
 // Approval is a step that waits for a yes.

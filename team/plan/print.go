@@ -30,6 +30,9 @@ func (p *Plan) Text() string {
 }
 
 func (p *Plan) writeSteps(b *strings.Builder, indent string) {
+	if p.Lock != "" {
+		b.WriteString(indent + "holds the lock " + p.Lock + "\n")
+	}
 	for i, s := range p.Steps {
 		fmt.Fprintf(b, "%s%d. %s: %s%s\n", indent, i+1, oneLine(s.ID), s.actor(), oneLine(labelled(", after ", strings.Join(s.DependsOn, ", "))))
 		for _, detail := range s.details() {
