@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +27,7 @@ var demoFiles embed.FS
 const demoRequest = "Deploy version 1.4.2, and write a two-line announcement of its faster search."
 
 func (a *app) demoCommand() *cobra.Command {
-	var yes bool
+	var yes, web bool
 	cmd := &cobra.Command{
 		Use: "demo", Short: "See the whole story, with nothing to set up", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -33,14 +36,19 @@ func (a *app) demoCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(dir)
-			t, err := a.demoTeam(cmd.Context(), dir)
+			t, err := a.demoTeam(cmd.Context(), dir, web)
 			if err != nil {
 				return err
+			}
+			if web {
+				return a.demoWeb(cmd.Context(), t)
 			}
 			return a.open(cmd.Context(), t, func(s session) error { return s.demo(cmd.Context(), yes) })
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve the deploy without asking")
+	cmd.Flags().BoolVar(&web, "web", false, "open the demo team's console in a browser")
+	cmd.MarkFlagsMutuallyExclusive("yes", "web")
 	// The demo's tool is this program, since no other is sure to be installed.
 	cmd.AddCommand(&cobra.Command{
 		Use: "deploy VERSION", Hidden: true, Args: cobra.ExactArgs(1),
@@ -56,7 +64,7 @@ func (a *app) demoCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) demoTeam(ctx context.Context, dir string) (*team.Team, error) {
+func (a *app) demoTeam(ctx context.Context, dir string, web bool) (*team.Team, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -66,6 +74,10 @@ func (a *app) demoTeam(ctx context.Context, dir string) (*team.Team, error) {
 		return nil, err
 	}
 	config, _ := fs.ReadFile(files, "team.yaml")
+	if web {
+		more, _ := fs.ReadFile(files, "web.yaml")
+		config = append(config, more...)
+	}
 	m, err := gateway.DetectModel(ctx)
 	settings := `{provider: "${PROVIDER}", model: "${MODEL}"`
 	switch {
@@ -83,7 +95,7 @@ func (a *app) demoTeam(ctx context.Context, dir string) (*team.Team, error) {
 	if m.APIKey != "" {
 		settings += `, api_key: "${KEY}"`
 	}
-	env := map[string]string{"TUTTI": self, "PROVIDER": m.Provider, "MODEL": m.Model, "URL": m.BaseURL, "KEY": string(m.APIKey)}
+	env := map[string]string{"TUTTI": self, "TOKEN": rand.Text(), "PROVIDER": m.Provider, "MODEL": m.Model, "URL": m.BaseURL, "KEY": string(m.APIKey)}
 	return team.Parse(append(config, "models:\n  default: "+settings+"}\n"...), team.Source{Name: "demo", Dir: dir, Getenv: func(name string) (string, bool) {
 		value, ok := env[name]
 		return value, ok
@@ -120,4 +132,44 @@ func (s session) demo(ctx context.Context, yes bool) error {
 		return exitFailed
 	}
 	return nil
+}
+
+// demoWeb serves the demo team until Ctrl-C, with a deploy that waits for a yes.
+func (a *app) demoWeb(ctx context.Context, t *team.Team) (err error) {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	g, err := gateway.Open(t, gateway.Options{Server: true, Log: a.log(), LogLevel: logLevel("error")})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, g.Close(context.WithoutCancel(ctx))) }()
+	you, err := g.As("you")
+	if err != nil {
+		return err
+	}
+	if _, err := you.Start(ctx, gateway.Request{Message: demoRequest}); err != nil {
+		return err
+	}
+	path, err := you.ConsoleLink(ctx)
+	if err != nil {
+		return err
+	}
+	base := "http://" + g.Addr().String()
+	a.out.Line(terminal.Bold, "\nThe console: %s%s", base, path)
+	a.out.Line(terminal.Dim, "That link signs you in once. For another browser, or the API, your token is %s\nCtrl-C stops the demo.", string(t.People["you"].Token))
+	if a.out.Interactive {
+		go browse(base + path)
+	}
+	return g.Serve(ctx)
+}
+
+func browse(url string) {
+	program := []string{"xdg-open"}
+	switch runtime.GOOS {
+	case "darwin":
+		program = []string{"open"}
+	case "windows":
+		program = []string{"rundll32", "url.dll,FileProtocolHandler"}
+	}
+	_ = exec.Command(program[0], append(program[1:], url)...).Run() // The link is on the screen too.
 }

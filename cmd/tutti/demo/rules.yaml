@@ -20,6 +20,17 @@ rules:
   - {caller: ops, failed: true, text: "Not deployed: {result}"}
   - {caller: ops, failed: false, text: "Deployed. {result}"}
 
+  - caller: ops
+    match: List what to check
+    delay: 600ms
+    pace: 40ms
+    text: "1. The last backup is under a day old.\n2. No incident is open.\n3. The error rate is flat."
+
+  - caller: writer
+    match: 'release notes for (?P<version>\w+(?:\.\w+)*)'
+    delay: 300ms
+    pace: 60ms
+    text: "## {version}\n\n- **Search** answers sooner, above all in large projects.\n- Nothing needs to change on your side."
   - caller: writer
     match: 'Announce (?P<version>\S+)'
     pace: 12ms
@@ -33,3 +44,5 @@ rules:
     match: '(?P<news>Version (?P<version>\S+) is here[^<]*)'
     pace: 10ms
     text: "**{version} is live.** Here is the announcement:\n\n{news}"
+
+  - text: "The demo's script has no words for that. Try: deploy 1.4.2"

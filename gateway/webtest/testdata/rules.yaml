@@ -1,6 +1,6 @@
 rules:
   - caller: classifier
-    match: 'deploy (?P<version>[\w.]+)'
+    match: 'deploy (?P<version>\d[\w.]*)'
     json:
       strategy: parallel
       steps:
