@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"time"
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/run"
@@ -38,7 +37,7 @@ func (v visit) showChat(a aside) error {
 	for i, r := range runs {
 		exchanges[i] = exchange{r, v.cards(r.Waits, chatPath)}
 		if !r.Status.Over() && (p.Follow == "" || r.Status != view.Queued) {
-			p.Follow, p.Poll = r.ID, time.Second
+			p.follow(r)
 		}
 	}
 	p.Data = map[string]any{"Exchanges": exchanges, "Aside": a, "Following": p.Follow, "Agents": v.Service.Team().Principal.CanDelegateTo}

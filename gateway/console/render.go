@@ -43,12 +43,31 @@ var templates = sync.OnceValue(func() *template.Template {
 		"list":     func(items ...any) []any { return items },
 		"segment":  url.PathEscape,
 		"took":     view.Took,
-		"ago":      humanize.Time,
+		"ago":      ago,
 		"count":    func(n int) string { return humanize.Comma(int64(n)) },
 		"bytes":    func(n int) string { return humanize.Bytes(uint64(n)) },
 		"key":      run.NewCode,
 	}).ParseFS(files, "pages/*.html"))
 })
+
+// ago says how far a time is from now, in the largest unit that fits.
+func ago(t time.Time) string {
+	d, text := time.Since(t).Abs(), ""
+	switch {
+	case d < time.Minute:
+		text = fmt.Sprintf("%.0fs", d.Seconds())
+	case d < time.Hour:
+		text = fmt.Sprintf("%.0fm", d.Minutes())
+	case d < 48*time.Hour:
+		text = fmt.Sprintf("%.0fh", d.Hours())
+	default:
+		text = fmt.Sprintf("%.0fd", d.Hours()/24)
+	}
+	if t.After(time.Now()) {
+		return "in " + text
+	}
+	return text + " ago"
+}
 
 // indent lays out JSON, and returns "" for anything else.
 func indent(s string) string {
@@ -92,6 +111,13 @@ type page struct {
 	Body              template.HTML
 }
 
+// follow keeps the page up with a run. Polling only moves its clocks on.
+func (p *page) follow(r view.Run) {
+	if p.Follow, p.Poll = r.ID, poll; r.Status == view.Running {
+		p.Poll = time.Second
+	}
+}
+
 const (
 	poll     = 3 * time.Second
 	htmlType = "text/html; charset=utf-8"
@@ -133,7 +159,7 @@ func (v visit) frame(p page) ([]byte, error) {
 
 // waiting counts for the inbox's badge, which is left out if that would be slow.
 func (v visit) waiting() int {
-	ctx, cancel := context.WithTimeout(v.ctx, 10*time.Millisecond)
+	ctx, cancel := context.WithTimeout(v.ctx, 5*time.Millisecond)
 	defer cancel()
 	waits, _ := v.Service.Waits(ctx, v.by, 10)
 	return len(waits)

@@ -41,10 +41,11 @@ func (v visit) runs() error {
 		"Statuses": []view.Status{view.Running, view.Waiting, view.Queued, view.Completed, view.Partial, view.Failed, view.Cancelled},
 	}
 	p := page{Name: "runs", Title: "Runs", Data: data}
+	short := found.Next != "" && len(found.Runs) < pageSize
 	if found.Next != "" {
-		data["Older"] = v.older(found.Next)
+		data["Older"], data["Short"] = v.older(found.Next), short
 	}
-	if data["Short"] = found.Next != "" && len(found.Runs) < pageSize; f.Before == "" && data["Short"] == false {
+	if f.Before == "" && !short { // The script adds to a short page, which a refresh would undo.
 		p.Poll = poll
 	}
 	return v.render(p)
@@ -59,7 +60,7 @@ func (v visit) run() error {
 		"Run": r, "Cards": v.cards(r.Waits, runPath(r.ID)), "Graph": newGraph(r), "Waterfall": newWaterfall(r, time.Now()),
 	}}
 	if !r.Status.Over() {
-		p.Follow, p.Poll = r.ID, time.Second
+		p.follow(r)
 	}
 	return v.render(p)
 }

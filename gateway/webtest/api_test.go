@@ -252,3 +252,26 @@ func TestWebhookListenServesOnlySignedRoutes(t *testing.T) {
 	}
 	s.expect(200, "hook", "POST /hook", `{"ref": "other"}`, "Content-Type", "application/json")
 }
+
+func TestFork(t *testing.T) {
+	s := serve(t)
+	id := s.ended(s.start("cleo", `{"message": "compare them"}`)).ID
+	s.expect(403, "dev", "POST /v1/runs/"+id+"/fork", "")
+	r := s.ended(decode[view.Run](s.expect(202, "cleo", "POST /v1/runs/"+id+"/fork", `{"from": "words"}`)).ID)
+	equal(t, r.Parent, id)
+	for _, step := range r.Steps {
+		equal(t, step.Reused, step.Path == "cost")
+	}
+}
+
+func TestAuditPages(t *testing.T) {
+	s := serve(t)
+	for range 3 {
+		s.waiting(s.start("cleo", release))
+	}
+	s.expect(403, "cleo", "GET /v1/audit", "")
+	s.expect(400, "ana", "GET /v1/audit?since=yesterday", "")
+	first := decode[view.AuditPage](s.expect(200, "ana", "GET /v1/audit?limit=2", ""))
+	rest := decode[view.AuditPage](s.expect(200, "ana", fmt.Sprint("GET /v1/audit?before=", first.Next), ""))
+	equal(t, fmt.Sprint(len(first.Records), rest.Records[0].Seq, rest.Next), "2 1 0")
+}

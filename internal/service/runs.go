@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -98,7 +99,7 @@ func (s *Service) Cancel(ctx context.Context, by run.Caller, id string) error {
 func summaryView(st *run.State) view.Summary {
 	by := st.Request.By
 	v := view.Summary{
-		ID: st.ID, Status: view.Status(st.Status()), Strategy: cards.Strategy(st), Title: clip.Line(st.Title(), 120),
+		ID: st.ID, Status: view.Status(st.Status()), Strategy: cards.Strategy(st), Title: clip.Line(title(st), 120),
 		By: by.String(), Identity: by.Identity(), Via: by.Via, Chat: st.Request.Chat,
 		Created: st.Root.Began, Ended: st.Root.Ended, Cost: cards.Cost(st.Root.Cost),
 	}
@@ -106,6 +107,23 @@ func summaryView(st *run.State) view.Summary {
 		v.Pipeline = p.Name
 	}
 	return v
+}
+
+// title writes a pipeline's inputs as they are typed in a chat.
+func title(st *run.State) string {
+	req := &st.Request
+	if req.Text != "" || req.Job != "" || req.Plan == nil {
+		return st.Title()
+	}
+	text := req.Plan.Name
+	for _, name := range slices.Sorted(maps.Keys(req.Vars)) {
+		value, plain := req.Vars[name].(string)
+		if !plain || value == "" || strings.Contains(value, " ") {
+			value = run.JSON(req.Vars[name])
+		}
+		text += " " + name + "=" + clip.Head(value, 120)
+	}
+	return text
 }
 
 func (s *Service) view(st *run.State) view.Run {

@@ -1,6 +1,6 @@
 rules:
   - caller: classifier
-    match: '(?i)deploy (?:version )?(?P<version>\w+(?:\.\w+)*)'
+    match: '(?is)<message>.*?deploy (?:version )?(?P<version>\w+(?:\.\w+)*)'
     delay: 200ms
     json:
       reason: Two independent jobs, for two specialists.

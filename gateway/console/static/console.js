@@ -45,12 +45,13 @@ function morph(old, fresh) {
   }
   if (old.matches("[data-stream]")) return;
   const wanted = new Set([...fresh.childNodes].map(keyOf));
+  const moreCards = fresh.querySelector(".card");
   let next = old.firstChild;
   const dropNext = () => {
     const gone = next;
     next = gone?.nextSibling ?? null;
     // A settled card keeps its place, so that another never slides under a finger.
-    if (gone instanceof HTMLElement && gone.matches(".card") && old.querySelector(".card ~ .card")) gone.inert = true;
+    if (gone instanceof HTMLElement && gone.matches(".card") && moreCards) gone.inert = true;
     else gone?.remove();
   };
   for (const child of [...fresh.childNodes]) {

@@ -1,6 +1,6 @@
 rules:
   - caller: classifier
-    match: 'deploy (?P<version>\d[\w.]*)'
+    match: '<message>\s*deploy (?P<version>[\w.]+)'
     json:
       strategy: parallel
       steps:
@@ -24,7 +24,7 @@ rules:
   - {caller: ops, text: It costs very little., pace: 2ms}
 
   - {caller: writer, match: break, error: the model is away}
-  - {caller: writer, match: hang, delay: 1h, text: Never.}
+  - {caller: writer, match: drone, text: "on and on and on and on and on and on and on and on and on", pace: 300ms}
   - {caller: writer, match: echo, text: "{text}"}
   - {caller: writer, match: ramble, text: "one two three four five six seven eight nine ten eleven twelve", delay: 300ms, pace: 40ms}
   - {caller: writer, text: It reads well., pace: 2ms}

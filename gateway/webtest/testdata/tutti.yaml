@@ -6,7 +6,7 @@ people:
   ana: {roles: [admin], token: "${ANA}"}
   ben: {roles: [oncall], token: "${BEN}"}
   cleo: {token: "${CLEO}"}
-  dev: {token: "${DEV}"}
+  dev: {token: "${DEV}", telegram: 1001}
 principal: {id: lead, soul: You lead a small platform team.}
 specialists:
   - {id: ops, name: Operations, soul: You run production., capabilities: [deploys, incidents], tools: {allow: [deploy]}}
