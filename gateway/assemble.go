@@ -73,6 +73,7 @@ func (g *Gateway) assemble(t *team.Team) (*assembly, error) {
 	if err := checkPrices(t); err != nil {
 		return nil, err
 	}
+	g.addOpenClaw(t, a.crew.Models)
 	for _, name := range slices.Sorted(maps.Keys(t.Models)) {
 		if _, err := buildModel(t, name, a.crew.Models); err != nil {
 			return nil, err

@@ -74,6 +74,21 @@ func (c *Client) Start(ctx context.Context, r Request) (string, error) {
 	return id, err
 }
 
+// Do starts a request and returns its run once that has ended. Whatever it waits
+// for must be answered from elsewhere.
+func (c *Client) Do(ctx context.Context, r Request) (view.Run, error) {
+	id, err := c.Start(ctx, r)
+	if err != nil {
+		return view.Run{}, err
+	}
+	for _, err := range c.Events(ctx, id, 0) {
+		if err != nil {
+			return view.Run{}, err
+		}
+	}
+	return c.Run(ctx, id)
+}
+
 // Say treats a message as a chat would. A command answers in Markdown or starts a
 // run, and anything else starts one.
 func (c *Client) Say(ctx context.Context, conversation, message string) (answer, runID string, err error) {

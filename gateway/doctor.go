@@ -34,7 +34,12 @@ func (g *Gateway) Doctor(ctx context.Context) []view.Finding {
 		return finding("store", "takes new work", g.db.Room(ctx), "Free some space, or lower limits.retention.")
 	}}
 	for _, name := range slices.Sorted(maps.Keys(t.Models)) {
-		checks = append(checks, func() []view.Finding { return checkModel(ctx, name, t.Models[name]) })
+		checks = append(checks, func() []view.Finding {
+			if t.Models[name].Provider == "openclaw" {
+				return g.checkOpenClaw(ctx, t, name)
+			}
+			return checkModel(ctx, name, t.Models[name])
+		})
 	}
 	for _, name := range t.Channels.Names() {
 		checks = append(checks, func() (found []view.Finding) {

@@ -119,6 +119,7 @@ func (s *Suite) Run(ctx context.Context, each func(view.CaseResult)) view.SuiteR
 // openScratch opens a copy of a team that can reach nobody, and to which the day
 // of the week makes no difference.
 func openScratch(t team.Team, stubs *eval.Stubs) (_ *eval.Scratch, err error) {
+	options := Options{wrap: stubs.Tool, wrapAgent: stubs.Agent, deviceDir: localDir(&t), adapt: func(db store.Store) store.Store { return unsynced{db} }}
 	if t.Store, err = os.MkdirTemp("", "tutti-eval-"); err != nil {
 		return nil, err
 	}
@@ -126,7 +127,7 @@ func openScratch(t team.Team, stubs *eval.Stubs) (_ *eval.Scratch, err error) {
 	for i := range t.Webhooks {
 		t.Webhooks[i].Callback, t.Webhooks[i].GitHub = nil, nil
 	}
-	g, err := Open(&t, Options{wrap: stubs.Tool, wrapAgent: stubs.Agent, adapt: func(db store.Store) store.Store { return unsynced{db} }})
+	g, err := Open(&t, options)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(t.Store))
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/internal/model"
+	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/internal/store/redis"
@@ -46,6 +47,8 @@ type Options struct {
 	adapt func(store.Store) store.Store
 	// wrapAgent stands before an agent that brings its own tools.
 	wrapAgent func(model.Client) model.Client
+	// deviceDir, if set, is where a scratch gateway finds the real one's key for OpenClaw.
+	deviceDir string
 }
 
 // Gateway is a team at work. It is safe for concurrent use.
@@ -57,6 +60,7 @@ type Gateway struct {
 	service   *service.Service
 	server    *server // nil unless options.Server
 	telemetry telemetry
+	openClaws openClaws
 
 	// current is replaced whole by a reload, under reloading.
 	current   atomic.Pointer[assembly]
@@ -107,11 +111,16 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 		return nil, err
 	}
 	g.service = service.New(service.Options{
-		Store: g.db, Dir: g.dir, Local: !options.Server, Served: g.Served, Ended: g.telemetry.ended, Log: g.log,
+		Store: g.db, Dir: g.dir, Local: !options.Server, Served: g.Served, Ended: g.ended, Log: g.log,
 		Crew:    func() *scheduler.Crew { return g.current.Load().crew },
 		Channel: func(name string) channels.Channel { return g.current.Load().channels[name].Channel },
 	})
 	return g, nil
+}
+
+func (g *Gateway) ended(st *run.State) {
+	g.telemetry.ended(st)
+	g.abortOpenClaw(st)
 }
 
 // Check builds a team's models and tools without opening anything, and so finds
@@ -210,6 +219,7 @@ func (g *Gateway) Close(ctx context.Context) (err error) {
 }
 
 func (g *Gateway) release() (err error) {
+	g.openClaws.close()
 	if g.server != nil {
 		g.server.close()
 	}

@@ -29,14 +29,16 @@ func (g *Gateway) toolbox(t *team.Team, a, old *assembly) (box gate.Toolbox, err
 			return box, fmt.Errorf("tool %s: %w", name, err)
 		}
 	}
-	box.Shared[classifier.ScheduleTool] = gate.Tool{Tool: cron.Tool{Name: classifier.ScheduleTool, Store: g.db}, Rules: gate.Rules{
+	// It is for the classifier's plans, whose steps have no agent.
+	box.Own[""] = map[string]gate.Tool{classifier.ScheduleTool: {Tool: cron.Tool{Name: classifier.ScheduleTool, Store: g.db}, Rules: gate.Rules{
 		Timeout: time.Minute, Idempotent: true,
 		Policy: &plan.Policy{From: []string{team.Requester}, Quorum: 1, Timeout: plan.Duration{Duration: time.Hour}},
-	}}
+	}}}
 	for _, agent := range t.Agents() {
 		if box.Own[agent.ID], err = g.builtins(t, agent, a.knowledge); err != nil {
 			return box, fmt.Errorf("agent %s: %w", agent.ID, err)
 		}
+		g.addOpenClawTool(t, agent, box.Own[agent.ID])
 	}
 	for name, def := range t.MCP {
 		box.Servers[name] = g.toolServer(name, def, a, old)

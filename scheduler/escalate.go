@@ -2,8 +2,8 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/tutti/tutti/internal/run"
@@ -24,7 +24,8 @@ type approvers struct {
 
 func (p *pass) approvers(f frame, policy plan.Policy) (approvers, bool) {
 	directory := p.crew.People
-	key := f.path + "/~who" + strconv.Itoa(p.state.Node(f.path).Reminders)
+	n := p.state.Node(f.path)
+	key := fmt.Sprint(f.path, "/~who", n.Wait != nil, n.Reminders)
 	return now(p, f, key, !directory.RunsCommand(policy.From), func(ctx context.Context) (a approvers) {
 		a.people, a.err = directory.Members(ctx, policy.From)
 		return a

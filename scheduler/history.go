@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tutti/tutti/internal/agent"
+	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/conversation"
 	"github.com/tutti/tutti/internal/model"
 	"github.com/tutti/tutti/internal/run"
@@ -81,19 +82,39 @@ func (p *pass) history() conversation.Window {
 func (p *pass) leaveConversation(answer string) {
 	s := p.state
 	req := &s.Request
-	inside := s.Node(TurnPath).Lock != ""
-	if req.Conversation == "" || !inside && answer == "" {
+	first := s.Node(TurnPath).Lock != "" || !req.Ordered && !s.Reported
+	if req.Conversation == "" || !first && answer == "" {
 		return
 	}
 	entry := conversation.Entry{Run: s.ID, Answer: answer}
-	if inside || !req.Ordered {
+	if first {
 		entry.Who, entry.Asked = cmp.Or(req.By.Person, req.By.String()), s.Title()
 		for _, f := range req.Files {
 			entry.Asked += " [attached " + f.Name + "]"
 		}
 	}
+	if answer == "" && !req.Ordered {
+		// People will ask about an alert while its fix waits for them.
+		entry.Answer = findings(s)
+		p.emit(run.Event{Type: run.Reported})
+	}
 	if !req.DryRun && !req.Aside {
 		conversation.Add(p.tx, req.Conversation, p.now, entry)
 	}
 	p.release(TurnPath)
+}
+
+func findings(s *run.State) string {
+	text := "(This request is still open.)"
+	for _, n := range s.Steps {
+		if n.Step.Kind == run.KindAgent && n.Result != nil {
+			text += "\n\n" + n.Step.Name + ": " + clip.Middle(n.Result.Output, 4000)
+		}
+	}
+	for _, n := range s.Open {
+		if n.Wait != nil {
+			text += "\n\nIt waits for a person: " + n.Wait.Title()
+		}
+	}
+	return text
 }

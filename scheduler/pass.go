@@ -43,6 +43,8 @@ type job struct {
 	value any // an error if it panicked; nil if it was interrupted by a stop
 	// ready is done as it was when this pass began.
 	ready bool
+	// wanted keeps its outcome for one more pass.
+	wanted bool
 }
 
 func (d *driver) begin() *pass {
@@ -152,9 +154,10 @@ func (p *pass) commit() error {
 	}
 	d.held = keep && (d.held || d.fresh)
 	for key, j := range d.jobs {
-		if j.ready {
+		if j.ready && !j.wanted {
 			delete(d.jobs, key)
 		}
+		j.wanted = false
 	}
 	for key, j := range p.starts {
 		d.launch(key, j)

@@ -105,7 +105,9 @@ func New(o Options) *Scheduler {
 		Options: o, drivers: map[string]*driver{}, busy: map[string]int{}, backlog: map[string]int{},
 		freed: make(chan struct{}, 1),
 	}
-	s.host, _ = os.Hostname() // Without a name, all hosts are taken for one.
+	// Commands hold their locks in Dir, so two folders on one machine are two hosts.
+	name, _ := os.Hostname()
+	s.host = name + ":" + o.Dir
 	s.idle = sync.NewCond(&s.mu)
 	s.alive, s.abort = context.WithCancel(context.Background())
 	s.thinking, s.stopThinking = context.WithCancel(s.alive)
@@ -205,7 +207,7 @@ func (s *Scheduler) resume(queue, id string) {
 	if d := s.drivers[id]; d != nil {
 		d.stale.Store(true)
 		d.wake()
-	} else if !s.draining.Load() {
+	} else if !s.draining.Load() || len(s.drivers) > 0 { // While Stop waits, a driver hands it back.
 		s.busy[queue]++
 		go s.register(queue, id).drive()
 	}

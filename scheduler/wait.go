@@ -146,6 +146,9 @@ func (p *pass) approvalStep(f frame, t task) *run.Result {
 	}
 	d := p.wait(f, func() run.Wait { return w })
 	if d == nil {
+		if j := p.d.jobs[f.path]; j != nil && p.state.Node(f.path).Wait == nil {
+			j.wanted = true // The covered calls keep until the approvers have been looked up.
+		}
 		return nil
 	}
 	if d.Choice != run.Approve {

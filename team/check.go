@@ -83,8 +83,15 @@ func (l *loader) checkModels() {
 			}
 		}
 		needs("script", m.Provider == "script" && m.Script == "")
-		needs("model", m.Provider != "script" && m.Provider != "" && m.Model == "")
-		needs("base_url", m.Provider == "openai-compatible" && m.BaseURL == "")
+		needs("model", m.Provider != "script" && m.Provider != "openclaw" && m.Provider != "" && m.Model == "")
+		needs("base_url", (m.Provider == "openai-compatible" || m.Provider == "openclaw") && m.BaseURL == "")
+		needs("api_key", m.Provider == "openclaw" && m.APIKey == "")
+		switch {
+		case m.Fallback != "" && (m.Provider == "openclaw" || t.Models[m.Fallback].Provider == "openclaw"):
+			l.fault(at.key("fallback"), "an OpenClaw agent neither has a fallback nor is one, since its work could be done twice")
+		case m.Approval != nil && m.Provider != "openclaw":
+			l.fault(at.key("approval"), "is for the provider openclaw; a tool's own approval goes under tools")
+		}
 		needs("api_key", (m.Provider == "anthropic" || m.Provider == "openai") && m.BaseURL == "" && m.APIKey == "")
 		if m.Fallback != "" && known(l, at.key("fallback"), "model", m.Fallback, t.Models) && t.fallsBackTo(name) {
 			l.fault(at.key("fallback"), "leads back to %s", name)

@@ -31,6 +31,12 @@ func (l *loader) checkTools() {
 	for name, server := range inOrder(t.MCP) {
 		t.MCP[name] = l.checkMCP(name, server, place("mcp").key(name))
 	}
+	for i, folder := range t.Knowledge {
+		// Pages under a folder whose name starts with a dot are never read.
+		if inner, err := filepath.Rel(folder, t.Store); err == nil && filepath.IsLocal(inner) && (inner == "." || !strings.Contains("/"+filepath.ToSlash(inner), "/.")) {
+			l.fault(place("knowledge").item(i), "holds the store, so agents could read other conversations' files")
+		}
+	}
 	for i, host := range t.Fetch.Hosts {
 		if !hostName.MatchString(host) {
 			l.fault(place("fetch.hosts").item(i), `must be a host such as example.com, "*.example.com" or localhost:8080, with no scheme or path`)
@@ -42,8 +48,8 @@ func (l *loader) checkTool(name string, tool Tool, at place) Tool {
 	if !toolName.MatchString(name) || strings.Contains(name, ServerSeparator) {
 		l.fault(at, "a tool's name has up to 64 of the characters a-z, 0-9, _ and -, and no __")
 	}
-	if name == "schedule" {
-		l.fault(at, "the name schedule is reserved")
+	if name == "schedule" || name == OpenClawTool {
+		l.fault(at, "the name %s is reserved", name)
 	}
 	l.checkParams(tool.Params, at.key("params"))
 	if tool.Func == nil {
@@ -180,6 +186,10 @@ func (l *loader) checkAgentTools(a *Agent, at place, isPrincipal bool) {
 	}
 	if !isPrincipal && len(a.CanDelegateTo) > 0 {
 		implied = append(slices.Clip(implied), DelegateTool)
+	}
+	if approval := t.Models[a.Model].Approval; approval != nil {
+		l.checkToolApproval(approval, nil, place("models").key(a.Model).key("approval"))
+		implied = append(slices.Clip(implied), OpenClawTool)
 	}
 	a.Tools.Allow = append(a.Tools.Allow, slices.DeleteFunc(slices.Clone(implied), a.Tools.Permits)...)
 	for variable := range inOrder(a.Sandbox.Env) {

@@ -56,7 +56,7 @@ type Team struct {
 
 // Model is one way to reach a language model.
 type Model struct {
-	Provider string `json:"provider" key:"required" enum:"anthropic,openai,openai-compatible,script"`
+	Provider string `json:"provider" key:"required" enum:"anthropic,openai,openai-compatible,script,openclaw"`
 	Model    string `json:"model,omitempty"`
 	BaseURL  string `json:"base_url,omitempty" key:"url"`
 	APIKey   Secret `json:"api_key,omitempty"`
@@ -72,6 +72,8 @@ type Model struct {
 	Fallback string `json:"fallback,omitempty" key:"name"`
 	// Extra fields are added to each request's body.
 	Extra map[string]any `json:"extra,omitempty"`
+	// Approval is whose yes the commands of an OpenClaw agent need, where OpenClaw asks for one.
+	Approval *Approval `json:"approval,omitempty"`
 }
 
 // Price is in USD per million tokens.

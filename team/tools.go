@@ -113,6 +113,9 @@ const (
 	DelegateTool = "delegate"
 )
 
+// OpenClawTool is the tool through which an OpenClaw agent's approvals pass.
+const OpenClawTool = "openclaw_exec"
+
 // ServerSeparator comes between an MCP server's name and its tool's.
 const ServerSeparator = "__"
 

@@ -56,7 +56,7 @@ func main() {
 		a.demoCommand(), a.initCommand(), a.validateCommand(), a.doctorCommand(), a.expandCommand(), a.exportCommand(),
 		a.serveCommand(), a.chatCommand(), a.runCommand(),
 		a.runsCommand(), a.approvalsCommand(), a.costsCommand(), a.cronCommand(), a.outboxCommand(), a.evalCommand(),
-		a.auditCommand(), a.controlsCommand(), a.onCallCommand(),
+		a.auditCommand(), a.controlsCommand(), a.onCallCommand(), a.storeCommand(),
 	)
 	err := root.ExecuteContext(context.Background())
 	if err != nil && !started {

@@ -50,6 +50,7 @@ func (w watcher) watch(ctx context.Context, id string) (view.Run, error) {
 	}()
 	var stalled <-chan time.Time
 	var asking *dialogue
+	held := false               // by a switch that only a person will lift
 	passed := map[string]bool{} // the waits that have been shown and dealt with
 	for {
 		var lines <-chan string
@@ -77,7 +78,8 @@ func (w watcher) watch(ctx context.Context, id string) (view.Run, error) {
 			if asking == nil && (e.Seq == 0 || e.Seq > w.since) {
 				w.show(e)
 			}
-			if e.Wait != nil && stalled == nil {
+			held = held || e.Type == view.RunBlocked && (strings.HasSuffix(e.Path, "~paused") || strings.HasSuffix(e.Path, "~locked"))
+			if (e.Wait != nil || held) && stalled == nil {
 				stalled = time.After(0)
 			}
 		case line, ok := <-lines:
@@ -95,13 +97,14 @@ func (w watcher) watch(ctx context.Context, id string) (view.Run, error) {
 			if err != nil {
 				return r, err
 			}
+			held = held && len(r.Blocked) > 0 && !w.patient
 			if i := slices.IndexFunc(r.Waits, func(wait view.Wait) bool { return !passed[wait.ID] }); i >= 0 {
 				passed[r.Waits[i].ID] = true
 				asking = w.ask(ctx, r.Waits[i])
-			} else if len(r.Waits) > 0 && !w.patient && !slices.ContainsFunc(r.Steps, isRunning) {
+			} else if (len(r.Waits) > 0 || held) && !w.patient && !slices.ContainsFunc(r.Steps, isRunning) {
 				return r, nil
 			}
-			if len(r.Waits) > 0 && (!w.patient || !passed[r.Waits[len(r.Waits)-1].ID]) {
+			if held || len(r.Waits) > 0 && (!w.patient || !passed[r.Waits[len(r.Waits)-1].ID]) {
 				stalled = time.After(stallCheck)
 			}
 		}

@@ -95,6 +95,10 @@ func (a *API) ready(w http.ResponseWriter, r *http.Request) {
 	if !h.Ready {
 		status = http.StatusServiceUnavailable
 	}
+	if by, ok := a.caller(r); ok {
+		write(w, status, a.service.HealthFor(r.Context(), by))
+		return
+	}
 	for name, state := range h.Channels {
 		if state != "up" {
 			h.Channels[name] = "down"

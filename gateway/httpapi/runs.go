@@ -180,7 +180,7 @@ func (a *API) events(w http.ResponseWriter, r *http.Request, by run.Caller) erro
 	}
 	stream, deltas := sse.Open(w), view.Deltas{}
 	defer stream.Close()
-	for e, err := range a.service.Follow(r.Context(), by, v.ID, since) {
+	for e, err := range a.service.Follow(r.Context(), by, r.PathValue("id"), since) {
 		if err != nil {
 			_ = stream.Send(0, "error", failure{view.Error{Code: view.CodeOf(err), Message: "The stream has been cut. Resume it from the last id."}})
 			break

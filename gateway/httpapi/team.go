@@ -46,10 +46,6 @@ func (a *API) operations() []Operation {
 			{"run", "string", "A run's id."}, {"person", "string", "Who acted or asked."}, {"tool", "string", "A tool's name."}, {"action", "string", "Such as decided or started."},
 			{"since", "string", "A time, as in RFC 3339."}, {"until", "string", "A time, as in RFC 3339."}, {"before", "integer", "The next of the page before."}, limitParam,
 		}}, http.StatusOK, a.audit),
-		returning(Operation{Pattern: "GET /v1/health", ID: "getHealth", Summary: "Show this process's load, channels and undelivered messages"}, http.StatusOK,
-			func(r *http.Request, by run.Caller) (view.Health, error) {
-				return a.service.HealthFor(r.Context(), by), nil
-			}),
 	)
 }
 

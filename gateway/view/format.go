@@ -12,6 +12,10 @@ func (c Cost) String() string {
 	return Dollars(*c.USD)
 }
 
+func (s Summary) String() string { return s.ID + " " + string(s.Status) + ": " + s.Title }
+
+func (s Step) String() string { return s.Path + " " + string(s.Status) + ": " + s.Error + s.Output }
+
 func (s Share) String() string {
 	switch {
 	case s.UnpricedTokens == 0:

@@ -80,7 +80,7 @@ func StepStatus(s *run.State, n *run.Node) view.Status {
 	switch {
 	case n.Result != nil:
 		return view.Status(n.Result.Status)
-	case slices.ContainsFunc(s.Open, func(open *run.Node) bool { return strings.HasPrefix(open.Path+"/", n.Path+"/") }):
+	case slices.ContainsFunc(s.Open, func(open *run.Node) bool { return open.Stops(n.Path) }):
 		return view.Waiting
 	}
 	return view.Running

@@ -207,7 +207,7 @@ func (c *client) priced(counted *Usage) (u Usage) {
 		if price == nil {
 			price = c.listing().Price
 		}
-		u.USD = price.of(u)
+		u.USD = price.Of(u)
 	} else if c.Price.isFree() {
 		u.USD = new(0.0)
 	}

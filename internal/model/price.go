@@ -18,8 +18,8 @@ type Price struct {
 	CacheRead, CacheWrite *float64
 }
 
-// of returns what the tokens cost, or nil if the price is unknown.
-func (p *Price) of(u Usage) *float64 {
+// Of returns what the tokens cost, or nil if the price is unknown.
+func (p *Price) Of(u Usage) *float64 {
 	if p == nil {
 		return nil
 	}

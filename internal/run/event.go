@@ -19,6 +19,7 @@ const (
 	Planned    Type = "planned"    // Plan and Vars, or a direct reply in Result; Text says why it fell back
 	Cancelling Type = "cancelling" // Text
 	Obsoleted  Type = "obsoleted"  // Text: why nobody need be asked or waited for any more
+	Reported   Type = "reported"   // a trigger's run has told its conversation what it has so far
 	Warned     Type = "warned"     // Text, about a budget
 	Allowed    Type = "allowed"    // USD: the run's own cap, raised
 	Finished   Type = "finished"   // Result

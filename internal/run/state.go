@@ -28,6 +28,7 @@ type State struct {
 	Cancel string
 	// Obsolete says why the run should stop where it would have to wait.
 	Obsolete string
+	Reported bool
 	// Allowance is the run's own cap, once someone has raised it.
 	Allowance float64
 
@@ -178,6 +179,8 @@ func (s *State) applyToRun(e Event) {
 		s.Planned = &planned
 	case Cancelling:
 		s.Cancel = e.Text
+	case Reported:
+		s.Reported = true
 	case Allowed:
 		s.Allowance = e.USD
 	case Obsoleted:
@@ -282,6 +285,13 @@ func (s *State) upward(path string, visit func(*Node)) {
 		path = path[:max(0, strings.LastIndexByte(path, '/'))]
 	}
 	visit(s.Root)
+}
+
+// Stops reports whether an open node keeps the node at path waiting. One whose name
+// starts with ~ stands for all the steps beside it.
+func (n *Node) Stops(path string) bool {
+	parent := n.Path[:strings.LastIndexByte(n.Path, '/')+1]
+	return strings.HasPrefix(n.Path+"/", path+"/") || strings.HasPrefix(n.Path[len(parent):], "~") && strings.HasPrefix(path, parent)
 }
 
 // Picked lists the choices that are toggled on, in the question's order.

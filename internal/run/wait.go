@@ -31,7 +31,15 @@ type Call struct {
 }
 
 // Intent is the same for two calls of one tool with the same arguments.
-func (c *Call) Intent() string { return Hash([]any{c.Tool, c.Args}) }
+func (c *Call) Intent() string { return Hash(c.String()) }
+
+// String is the tool's name, and its arguments if it has any.
+func (c *Call) String() string {
+	if len(c.Args) == 0 {
+		return c.Tool
+	}
+	return c.Tool + " " + JSON(c.Args)
+}
 
 // Differs says what has changed between an approved call and the one that would
 // run now, or "" if the approval still holds.
@@ -121,7 +129,7 @@ func (w *Wait) Title() string {
 	if len(w.Calls) == 0 || w.Step != "" {
 		return clip.Line(w.Text, 100)
 	}
-	return clip.Line(w.Calls[0].Tool+" "+JSON(w.Calls[0].Args), 100)
+	return clip.Line(w.Calls[0].String(), 100)
 }
 
 // Choice is what a person chose, or what became of a wait.

@@ -26,8 +26,7 @@ const (
 func (s *Service) announce(tx *store.Tx, key, text, avoid string) {
 	t, stuck := s.Team(), s.outbox.Stuck()
 	unreachable := func(chat string) bool {
-		state, known := s.health.Load(channels.ParseAddress(chat).Channel)
-		return chat == avoid || stuck[chat] != "" || known && state != up && state != connecting
+		return chat == avoid || stuck[chat] != "" || s.down(channels.ParseAddress(chat).Channel) != ""
 	}
 	var private []string
 	for _, channel := range t.Channels.Names() {
@@ -80,14 +79,14 @@ func (s *Service) Watch(ctx context.Context) {
 			if since[what].IsZero() {
 				since[what] = time.Now()
 			} else if !told[what] && time.Since(since[what]) >= after {
-				s.announce(tx, announceKey, what+" has been out of reach for "+time.Since(since[what]).Round(time.Second).String()+": "+troubles[what], "")
+				s.announceOnce(tx, what, true, " has been out of reach for "+time.Since(since[what]).Round(time.Second).String()+": "+troubles[what])
 				tx.Committed(func() { told[what] = true })
 			}
 		}
 		for what := range since {
 			if _, still := troubles[what]; !still {
 				if told[what] {
-					s.announce(tx, announceKey, what+" is back.", "")
+					s.announceOnce(tx, what, false, " is back.")
 				}
 				delete(since, what)
 				delete(told, what)
@@ -99,6 +98,19 @@ func (s *Service) Watch(ctx context.Context) {
 	}
 }
 
+// announceOnce leaves out what another replica has just announced.
+func (s *Service) announceOnce(tx *store.Tx, what string, down bool, text string) {
+	var last struct {
+		Down bool      `json:"down"`
+		At   time.Time `json:"at"`
+	}
+	if record := tx.Load("announced/"+what, &last); last.Down != down || time.Since(last.At) > quietFor {
+		last.Down, last.At = down, time.Now()
+		tx.Replace(record, tx.Encode(last))
+		s.announce(tx, announceKey, what+text, "")
+	}
+}
+
 // troubles says what is wrong with each channel, and with sending on it.
 func (s *Service) troubles() map[string]string {
 	troubles := map[string]string{}
@@ -106,8 +118,8 @@ func (s *Service) troubles() map[string]string {
 		troubles["A chat on "+channels.ParseAddress(chat).Channel] = chat + ": " + why
 	}
 	for _, name := range s.Team().Channels.Names() {
-		if state, known := s.health.Load(name); known && state != up && state != connecting {
-			troubles["The channel "+name] = state.(string)
+		if why := s.down(name); why != "" {
+			troubles["The channel "+name] = why
 			delete(troubles, "A chat on "+name)
 		}
 	}

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -102,27 +101,14 @@ func (s *Service) auditRefusal(ctx context.Context, st *run.State, n *run.Node, 
 
 // Audit lists records of the audit trail for an admin, newest first.
 func (s *Service) Audit(ctx context.Context, by run.Caller, f view.AuditFilter) ([]view.Record, error) {
-	if !s.IsAdmin(ctx, by) {
-		return nil, view.Errorf(view.Forbidden, "Only an admin can read the audit trail.")
-	}
-	f.Run, f.Person, f.Tool, f.Action = strings.ToLower(f.Run), strings.ToLower(f.Person), strings.ToLower(f.Tool), strings.ToLower(f.Action)
-	// Most records are ruled out without being decoded.
-	mentions := func(raw []byte) bool {
-		return bytes.Contains(raw, []byte(f.Run)) && bytes.Contains(raw, []byte(f.Person)) && bytes.Contains(raw, []byte(f.Action))
-	}
-	list := []view.Record{}
-	for r, err := range audit.Newest(ctx, s.Store, f.Before, mentions) {
-		// Replicas' clocks may differ a little, so the trail is only nearly in order of time.
-		if err != nil || r.At.Before(f.Since.Add(-time.Hour)) {
+	list, want := []view.Record{}, f.Limit
+	for {
+		page, err := s.AuditPage(ctx, by, f)
+		if list = append(list, page.Records...); err != nil || page.Next == 0 || want > 0 && len(list) == want {
 			return list, err
 		}
-		if matches(f, r) {
-			if list = append(list, r); len(list) == f.Limit {
-				break
-			}
-		}
+		f.Before, f.Limit = page.Next, max(want-len(list), 0)
 	}
-	return list, nil
 }
 
 func matches(f view.AuditFilter, r view.Record) bool {

@@ -13,6 +13,7 @@ import (
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/cards"
 	"github.com/tutti/tutti/internal/run"
+	"github.com/tutti/tutti/internal/store"
 )
 
 // followers passes the text that agents are writing to those who follow a run.
@@ -90,56 +91,98 @@ func (s *Service) Follow(ctx context.Context, by run.Caller, id string, since in
 	}
 }
 
+// quiet is how long a follower keeps a run's state with no news of it. Reading the
+// journal again costs less than a copy for every idle stream.
+const quiet = time.Second
+
+// reader turns a journal into events as it grows.
+type reader struct {
+	id          string
+	read, since int
+	state       *run.State // nil while the run is quiet
+}
+
+func (r *reader) next(ctx context.Context, db store.Store) ([]run.Event, error) {
+	events, err := run.Read(ctx, db, r.id, r.read)
+	if len(events) > 0 && r.state == nil {
+		if r.state, r.since = run.NewState(r.id), max(r.since, r.read); r.read > 0 {
+			r.read = 0
+			events, err = run.Read(ctx, db, r.id, 0)
+		}
+	}
+	r.read += len(events)
+	return events, err
+}
+
 func (s *Service) follow(ctx context.Context, by run.Caller, id string, since int, yield func(view.Event) bool) error {
 	st, err := s.visible(ctx, by, id)
 	if err != nil {
 		return err
 	}
-	st = run.NewState(st.ID)
-	changed, stop := s.Store.Watch(run.Stream(st.ID))
+	r := reader{id: st.ID, since: since}
+	changed, stop := s.Store.Watch(run.Stream(r.id))
 	defer stop()
-	live, remove, err := s.followers.add(st.ID)
+	live, remove, err := s.followers.add(r.id)
 	if err != nil {
 		return err
 	}
 	defer remove()
+	idle := time.NewTimer(quiet)
 	for {
 		// Text is taken first, so that the step it belongs to is in what is read next.
 		texts := live.take()
-		events, err := run.Read(ctx, s.Store, st.ID, st.Length)
+		events, err := r.next(ctx, s.Store)
 		if err != nil {
 			return err
 		}
 		for _, e := range events {
-			if e.Type == run.Turned { // Its text so far must not come after the whole of it.
-				delete(texts, path.Dir(e.Path))
-				live.drop(path.Dir(e.Path))
+			if step := writer(e); step != "" { // Its text so far must not come after its end.
+				delete(texts, step)
+				live.drop(step)
 			}
-			if st.Apply(e); st.Length <= since {
+			if r.state.Apply(e); r.state.Length <= r.since {
 				continue
 			}
-			if v := s.eventView(st, e); v.Type != "" && !yield(v) {
+			if v := s.eventView(r.state, e); v.Type != "" && !yield(v) {
 				return nil
 			}
 		}
-		if st.Root.Result != nil {
-			return nil
+		if len(events) > 0 {
+			if idle.Reset(quiet); r.state.Root.Result != nil {
+				return nil
+			}
+			if stalled(r.state) {
+				e := view.Event{Type: view.RunStalled, At: time.Now(), Run: new(s.view(r.state))}
+				if r.state = nil; !yield(e) {
+					return nil
+				}
+			}
 		}
 		for _, e := range texts {
-			if e.Text = s.Crew().Mask.Partial(e.Text); st.Node(e.Path).Result == nil && !yield(e) {
+			if e.Text = s.Crew().Mask.Partial(e.Text); !yield(e) {
 				return nil
 			}
-		}
-		if len(events) > 0 && stalled(st) && !yield(view.Event{Type: view.RunStalled, At: time.Now(), Run: new(s.view(st))}) {
-			return nil
 		}
 		select {
 		case <-changed:
 		case <-live.written:
+		case <-idle.C:
+			r.state = nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+// writer is the step whose writing an event ends, if any.
+func writer(e run.Event) string {
+	switch e.Type {
+	case run.Turned:
+		return path.Dir(e.Path)
+	case run.Ended:
+		return e.Path
+	}
+	return ""
 }
 
 // stalled reports whether nothing more will happen until a person answers.
@@ -159,7 +202,7 @@ func (s *Service) eventView(st *run.State, e run.Event) view.Event {
 		v.Type, v.Step = view.StepEnded, new(stepView(st, n))
 	case run.Turned:
 		if e.Turn.Message.Text != "" {
-			v.Type, v.Path, v.Text = view.TurnEnded, path.Dir(e.Path), e.Turn.Message.Text
+			v.Type, v.Path, v.Text = view.TurnEnded, writer(e), e.Turn.Message.Text
 		}
 	case run.Proposed:
 		if step, first := strings.CutSuffix(e.Path, firstStart); first && st.Node(step).Step != nil {

@@ -64,7 +64,6 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) error {
 		}),
 		s.sweepPasses(ctx, now),
 		s.Store.Commit(ctx, &days),
-		s.sweepWorkspaces(earlier(cutoff, now.Add(-keyLife))),
 	)
 }
 
@@ -150,15 +149,18 @@ func (s *Service) sweep(ctx context.Context, prefix string, judge func(store.Rec
 	}
 }
 
-func (s *Service) sweepWorkspaces(cutoff time.Time) error {
+// SweepWorkspaces removes this host's idle workspaces, and returns the time before
+// which one is idle.
+func (s *Service) SweepWorkspaces(now time.Time) (cutoff time.Time, _ error) {
+	cutoff = now.Add(-max(s.Team().Limits.Retention.Duration, keyLife))
 	dir := scheduler.WorkspaceDir(s.Dir)
 	entries, _ := os.ReadDir(dir) // There is none until a tool has used one.
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && info.ModTime().Before(cutoff) {
 			if err := os.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
-				return err
+				return cutoff, err
 			}
 		}
 	}
-	return nil
+	return cutoff, nil
 }

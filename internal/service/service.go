@@ -82,7 +82,23 @@ func (s *Service) Flush(ctx context.Context) {
 	s.seal()
 }
 
-const up, connecting = "up", "connecting"
+const up, connecting, standby = "up", "connecting", "standby"
+
+// ChannelStandby notes that another replica listens to a channel.
+func (s *Service) ChannelStandby(name string) {
+	if old, _ := s.health.Swap(name, standby); old != standby {
+		s.Log.Info().Str("channel", name).Msg("channel is on standby: another replica listens")
+	}
+}
+
+// down says what is wrong with a channel, if anything is.
+func (s *Service) down(name string) string {
+	state, known := s.health.Load(name)
+	if !known || state == up || state == connecting || state == standby {
+		return ""
+	}
+	return state.(string)
+}
 
 // ChannelHealth notes that a channel is up, or why it is not.
 func (s *Service) ChannelHealth(name string, err error) {

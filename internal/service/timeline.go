@@ -59,7 +59,7 @@ func happened(n *run.Node, e run.Event) string {
 	case run.Decided:
 		return with(plain(cards.Outcome(e.Decision), 200), e.Decision.Text)
 	case run.Launched:
-		return "Started " + channels.Code(n.Call.Tool+" "+cards.Visible(clip.Line(run.JSON(n.Call.Args), 500)))
+		return "Started " + channels.Code(cards.Visible(clip.Line(n.Call.String(), 500)))
 	case run.Returned:
 		return with(channels.Code(n.Call.Tool)+" "+string(e.Result.Status), cmp.Or(e.Result.Error, e.Result.Output))
 	case run.Blocked, run.Cancelling, run.Obsoleted, run.Warned, run.Voided:

@@ -1,0 +1,171 @@
+// Package e2e tests the built binary as its users meet it. With
+// TUTTI_TEST_STORE=redis the same tests run on Redis.
+package e2e
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/fake/fakechat"
+	"github.com/tutti/tutti/internal/fake/fakemodel"
+	"github.com/tutti/tutti/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func start(t *testing.T, handler fakemodel.Handler, platforms ...string) *rig.Rig {
+	t.Parallel()
+	return rig.New(t, handler, platforms...)
+}
+
+func onEachPlatform(t *testing.T, handler fakemodel.Handler, test func(*testing.T, *rig.Rig)) {
+	t.Parallel()
+	for _, name := range rig.Platforms {
+		t.Run(name, func(t *testing.T) { test(t, start(t, handler, name)) })
+	}
+}
+
+// deployTool notes each start in the file "ran". While a file hold-VERSION exists, it keeps running.
+const deployTool = `
+  deploy:
+    description: Deploy a version.
+    run: [sh, -c, 'echo "deploy $1" >> ran; while [ -e "hold-$1" ]; do sleep 0.02; done; echo "$1 is out"', --, "{version}"]
+    params: {version: string}
+`
+
+const deploy = "tools:" + deployTool + "    approval: {from: [oncall]}\n"
+
+func callDeploy(version string) string { return `@ops call deploy {"version":"` + version + `"}` }
+
+func ran(r *rig.Rig, want ...string) {
+	r.T.Helper()
+	if got := strings.TrimSpace(r.Read("ran")); got != strings.Join(want, "\n") {
+		r.T.Fatalf("the tools ran %q, not %q", got, want)
+	}
+}
+
+func waitRan(r *rig.Rig, line string) {
+	r.T.Helper()
+	r.Until(line, func() bool { return strings.Contains(r.Read("ran"), line+"\n") })
+}
+
+func release(r *rig.Rig, version string) { r.Must(os.Remove(r.Dir + "/hold-" + version)) }
+
+func holds(t testing.TB, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}
+
+func lacks(t testing.TB, text string, unwanted ...string) {
+	t.Helper()
+	for _, part := range unwanted {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in:\n%s", part, text)
+		}
+	}
+}
+
+func equal[T comparable](t testing.TB, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+var cardID = regexp.MustCompile(`ID (\w{8})`)
+
+func idOf(card fakechat.Message) string { return cardID.FindStringSubmatch(card.Text)[1] }
+
+// gated is Obedient, except that a task with "slowly" in it waits until open is closed.
+func gated(open <-chan struct{}) fakemodel.Handler {
+	return func(ctx context.Context, req *fakemodel.Request) fakemodel.Reply {
+		if strings.Contains(rig.Task(req), "slowly") && rig.Who(req) != "classifier" {
+			select {
+			case <-open:
+			case <-ctx.Done():
+			}
+		}
+		return rig.Obedient(ctx, req)
+	}
+}
+
+// asked returns the requests that one caller has made of the model.
+func asked(r *rig.Rig, who string) (requests []*fakemodel.Request) {
+	for _, req := range r.Model.Requests() {
+		if rig.Who(req) == who {
+			requests = append(requests, req)
+		}
+	}
+	return requests
+}
+
+type answer struct {
+	Code      int
+	Body      string
+	ID        string
+	StatusURL string `json:"status_url"`
+	Duplicate bool
+}
+
+func send(r *rig.Rig, method, url, body string, headers ...string) (a answer) {
+	r.T.Helper()
+	req, err := http.NewRequestWithContext(r.Ctx, method, url, strings.NewReader(body))
+	r.Must(err)
+	req.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	resp, err := http.DefaultClient.Do(req)
+	r.Must(err)
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	r.Must(err)
+	_ = json.Unmarshal(data, &a)
+	a.Code, a.Body = resp.StatusCode, string(data)
+	return a
+}
+
+const hookSecret = "the-hooks-secret"
+
+func github(r *rig.Rig, url, event, body string) answer {
+	r.T.Helper()
+	mac := hmac.New(sha256.New, []byte(hookSecret))
+	mac.Write([]byte(body))
+	return send(r, http.MethodPost, url, body, "X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)), "X-GitHub-Event", event)
+}
+
+func bearer(r *rig.Rig, url, body string, headers ...string) answer {
+	r.T.Helper()
+	return send(r, http.MethodPost, url, body, append(headers, "Authorization", "Bearer "+hookSecret)...)
+}
+
+func show(r *rig.Rig, id string) view.Run { return rig.JSON[view.Run](r, "runs", "show", id) }
+
+func ended(r *rig.Rig, id string) (run view.Run) {
+	r.T.Helper()
+	r.Until("the end of "+id, func() bool { run = show(r, id); return run.Status.Over() })
+	return run
+}
+
+func pipeline(r *rig.Rig, name string, vars ...string) view.Run {
+	r.T.Helper()
+	args := []string{"run", "--pipeline", name}
+	for _, v := range vars {
+		args = append(args, "--var", v)
+	}
+	return rig.JSON[view.Run](r, args...)
+}
