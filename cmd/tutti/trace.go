@@ -25,9 +25,9 @@ func showRun(ctx context.Context, s session, args []string) error {
 			s.out.Line(terminal.Yellow, "Sent to the principal, since %s", r.Fallback)
 		}
 		var rows [][]string
-		for _, step := range r.Steps {
+		for step, depth := range r.Tree() {
 			tokens := fmt.Sprintf("%d/%d", step.InputTokens, step.OutputTokens)
-			rows = append(rows, []string{step.Status.Mark() + " " + step.Path, cmp.Or(step.Name, step.Kind), bar(r, step), view.Took(step.Started, step.Ended), tokens, step.Cost.String()})
+			rows = append(rows, []string{strings.Repeat("  ", depth) + step.Status.Mark() + " " + step.Path, cmp.Or(step.Name, step.Kind), bar(r, step), view.Took(step.Started, step.Ended), tokens, step.Cost.String()})
 		}
 		s.out.Line(terminal.Plain, "")
 		s.table("No steps.", "STEP WHO TIMELINE TOOK TOKENS COST", rows)

@@ -33,35 +33,22 @@ func newWaterfall(r view.Run, now time.Time) waterfall {
 	end := cmp.Or(r.Ended, now)
 	whole := float64(end.Sub(r.Created))
 	w := waterfall{Ticks: []string{"0", view.Took(r.Created, r.Created.Add(end.Sub(r.Created)/2)), view.Took(r.Created, end)}}
-	known, below := map[string]bool{".": true}, map[string][]view.Step{}
-	for _, s := range r.Steps {
-		parent := path.Dir(s.Path)
-		for !known[parent] {
-			parent = path.Dir(parent)
+	for s, depth := range r.Tree() {
+		if len(w.Rows) == maxRows {
+			break
 		}
-		known[s.Path], below[parent] = true, append(below[parent], s)
-	}
-	var add func(parent string, depth int)
-	add = func(parent string, depth int) {
-		for _, s := range below[parent] {
-			if len(w.Rows) == maxRows {
-				return
-			}
-			one := row{
-				Step: s, Label: path.Base(s.Path), Depth: min(depth, maxDepth),
-				X: percent(float64(s.Started.Sub(r.Created)), whole), Width: percent(max(float64(cmp.Or(s.Ended, end).Sub(s.Started)), whole/200), whole),
-			}
-			if s.Kind == string(run.KindCall) {
-				one.Label = s.Name
-			}
-			if s.Decision != "" {
-				one.Waited = percent(float64(s.WaitedMS)*float64(time.Millisecond), whole)
-			}
-			w.Rows = append(w.Rows, one)
-			add(s.Path, depth+1)
+		one := row{
+			Step: s, Label: path.Base(s.Path), Depth: min(depth, maxDepth),
+			X: percent(float64(s.Started.Sub(r.Created)), whole), Width: percent(max(float64(cmp.Or(s.Ended, end).Sub(s.Started)), whole/200), whole),
 		}
+		if s.Kind == string(run.KindCall) {
+			one.Label = s.Name
+		}
+		if s.Decision != "" {
+			one.Waited = percent(float64(s.WaitedMS)*float64(time.Millisecond), whole)
+		}
+		w.Rows = append(w.Rows, one)
 	}
-	add(".", 0)
 	w.Hidden = len(r.Steps) - len(w.Rows)
 	return w
 }

@@ -33,6 +33,7 @@ func TestEveryOperationNeedsAToken(t *testing.T) {
 		}
 	}
 	equal(t, s.expect(200, "", "GET /readyz", ""), `{"ready":true,"retrying":0,"undelivered":0}`+"\n")
+	contains(t, s.expect(200, "dev", "GET /readyz", ""), `"backlog":0`)
 }
 
 func TestRepliesFitTheDocument(t *testing.T) {

@@ -80,6 +80,9 @@ func TestEveryPage(t *testing.T) {
 	contains(t, ana.get(200, "costs"), "writer", "release")
 	contains(t, s.expect(200, "ana", "GET /v1/audit?action=asked&run="+id, ""), `"tool":"deploy"`)
 
+	maze := s.waiting(s.start("ana", `{"pipeline": "maze"}`)).Run
+	contains(t, ana.get(200, "runs/"+maze), `class="edge back"`, `href="#step-review%232"`, `id="step-each/item2"`, `type="checkbox"`)
+
 	dev.get(404, "runs/"+id)
 	dev.get(404, "runs/"+id+"/events")
 	for _, path := range pages {

@@ -163,7 +163,7 @@ addEventListener("keydown", (event) => {
     event.preventDefault();
     all('[aria-keyshortcuts="/"]')[0]?.focus();
   } else if (key === "j" || key === "k") {
-    const stops = all("main .cover, main summary, .card footer a");
+    const stops = all("main .cover, main summary, .page-inbox .card footer a");
     stops[Math.max(0, stops.indexOf(target) + (key === "j" ? 1 : -1))]?.focus();
   }
   lastKey = key;

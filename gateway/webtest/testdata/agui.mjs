@@ -152,3 +152,32 @@ test("a failed run is an error", async () => {
   const events = await run(connect("cleo"), "break", { forwardedProps: { agent: "writer" } });
   assert.match(failure(events)?.message ?? "", /the model is away/);
 });
+
+test("loops, retries, fan-out and child pipelines keep to the protocol", async () => {
+  const agent = connect("cleo");
+  const events = await run(agent, "go", { forwardedProps: { pipeline: "maze" } });
+  assert.equal(events.filter((e) => e.type === EventType.SUBAGENT_ERROR).length, 2);
+  assert.deepEqual(replies(agent), ["It reads well."]);
+  await resume(agent, { answer: ["us"] });
+  assert.equal(agent.state.steps["review#2"].status, "completed");
+  assert.equal(agent.state.steps["child/where"].status, "completed");
+  assert.equal(new Set(agent.messages.map((m) => m.id)).size, agent.messages.length);
+});
+
+test("one yes is not a quorum, however often it is sent", async () => {
+  const agent = connect("ben");
+  await run(agent, "go", { forwardedProps: { pipeline: "sign-off" } });
+  assert.equal(agent.pendingInterrupts[0].reason, "confirmation");
+  const { id, run: runId } = agent.pendingInterrupts[0].metadata?.wait ?? {};
+  const twin = agent.clone();
+  const both = Promise.all([resume(agent, { approved: true }), resume(twin, { approved: true })]);
+  const headers = { Authorization: "Bearer token-of-ana" };
+  let card = "";
+  while (!card.includes("ben says approve")) {
+    const response = await fetch(`${process.env.TUTTI_URL}/v1/runs/${runId}`, { headers });
+    card = (await response.json()).waits[0].card;
+  }
+  await fetch(`${process.env.TUTTI_URL}/v1/approvals/${id}`, { method: "POST", headers, body: '{"choice": "approve"}' });
+  await both;
+  assert.deepEqual([...replies(agent), ...replies(twin)], ["Approved by ben and ana.", "Approved by ben and ana."]);
+});

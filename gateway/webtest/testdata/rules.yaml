@@ -21,8 +21,11 @@ rules:
     calls: [{tool: deploy, args: {version: "{version}"}}]
   - {caller: ops, failed: true, text: "Not deployed: {result}"}
   - {caller: ops, failed: false, text: "Done: {result}"}
+  - {caller: ops, match: Not yet, text: Mended.}
   - {caller: ops, text: It costs very little., pace: 2ms}
 
+  - {caller: writer, match: '(?s)Mended.*verdict', json: {passed: true, summary: Good.}}
+  - {caller: writer, match: verdict, json: {passed: false, summary: Not yet.}}
   - {caller: writer, match: break, error: the model is away}
   - {caller: writer, match: drone, text: "on and on and on and on and on and on and on and on and on", pace: 300ms}
   - {caller: writer, match: echo, text: "{text}"}

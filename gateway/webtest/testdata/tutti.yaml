@@ -35,6 +35,17 @@ pipelines:
     allow: [everyone]
     steps:
       - {id: both, approval: {text: Go ahead?, from: [ana, ben], quorum: 2}}
+  maze:
+    allow: [everyone]
+    steps:
+      - {id: hello, agent: writer, task: Greet them, reply: true}
+      - {id: each, agent: writer, for_each: '["a", "b"]', task: "Describe {item}"}
+      - {id: flaky, agent: writer, task: break, retry: {attempts: 2, backoff: 1ms}, on_error: skip, depends_on: [hello]}
+      - {id: fix, agent: ops, task: Mend it, depends_on: [each, flaky]}
+      - {id: review, agent: writer, task: "{fix.output} Give a verdict", on_fail: fix}
+      - {id: never, tool: deploy, args: {version: "0"}, when: "false", on_error: {run: tidy}}
+      - {id: child, pipeline: survey, depends_on: [never, fix]}
+      - {id: tidy, agent: ops, task: Tidy up}
 webhooks:
   - {path: /hook, verify: bearer, secret: "${HOOK}", when: 'body.ref == "main"', pipeline: release, vars: {version: body.version}}
 cron:
