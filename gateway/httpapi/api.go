@@ -84,7 +84,7 @@ func (a *API) authenticated(serve func(http.ResponseWriter, *http.Request, run.C
 // readiness is the part of a view.Health that anyone may see.
 type readiness struct {
 	Ready bool `json:"ready"`
-	// Channels holds "up" or "down".
+	// Channels holds "up", "down", or "standby" where another replica listens.
 	Channels    map[string]string `json:"channels,omitempty"`
 	Retrying    int               `json:"retrying"`
 	Undelivered int               `json:"undelivered"`
@@ -100,7 +100,7 @@ func (a *API) ready(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	for name, state := range h.Channels {
-		if state != "up" {
+		if state != "up" && state != "standby" {
 			h.Channels[name] = "down"
 		}
 	}

@@ -177,7 +177,7 @@ type Health struct {
 	Ready bool `json:"ready"`
 	// Problem says why no work is taken.
 	Problem string `json:"problem,omitempty"`
-	// Channels holds "up", or why each is down.
+	// Channels holds "up", "connecting", "standby", or why each is down.
 	Channels    map[string]string `json:"channels,omitempty"`
 	Working     int               `json:"working"`
 	Backlog     int               `json:"backlog"`

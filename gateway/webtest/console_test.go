@@ -180,6 +180,7 @@ func TestLinkFromChat(t *testing.T) {
 	dev.post(403, "chat", "message=hi")
 	dev.post(403, "runs", "pipeline=survey")
 	contains(t, s.expect(200, "", "GET /readyz", ""), `"telegram":"up"`)
+	contains(t, dev.get(200, "health"), "telegram", "status up")
 
 	_, session, _ := strings.Cut(dev.cookie, "=")
 	for _, file := range must(filepath.Glob(filepath.Join(s.dir, ".tutti", "*.db*"))) {

@@ -92,9 +92,9 @@ func (m *Metrics) Text(h view.Health) []byte {
 	e.single("tutti_runs_backlog", "gauge", "Runs that wait for a free place.", h.Backlog)
 	e.single("tutti_chats_retrying", "gauge", "Chats whose messages are being tried again.", len(h.Retrying))
 	e.single("tutti_messages_undelivered", "gauge", "Messages that were given up, counted up to 20.", len(h.Undelivered))
-	e.family("tutti_channel_up", "gauge", "Whether a channel is connected.")
+	e.family("tutti_channel_up", "gauge", "Whether a channel is connected, or on standby while another replica listens.")
 	for _, name := range slices.Sorted(maps.Keys(h.Channels)) {
-		fmt.Fprintf(&e, "tutti_channel_up{channel=%q} %d\n", name, bit(h.Channels[name] == "up"))
+		fmt.Fprintf(&e, "tutti_channel_up{channel=%q} %d\n", name, bit(h.Channels[name] == "up" || h.Channels[name] == "standby"))
 	}
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
