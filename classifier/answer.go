@@ -19,19 +19,42 @@ const ScheduleTool = "schedule"
 
 // answer is what the model wrote. Small models omit fields, so all are optional.
 type answer struct {
-	Reason   string `json:"reason"`
-	Strategy string `json:"strategy"`
-	Steps    []struct {
-		ID        string   `json:"id"`
-		Agent     string   `json:"agent"`
-		Task      string   `json:"task"`
-		DependsOn []string `json:"depends_on"`
-	} `json:"steps"`
+	Reason   string          `json:"reason"`
+	Route    string          `json:"route"`
+	Strategy string          `json:"strategy"`
+	Steps    []step          `json:"steps"`
 	Reply    string          `json:"reply"`
 	Pipeline string          `json:"pipeline"`
 	Vars     json.RawMessage `json:"vars"`
 	Schedule string          `json:"schedule"`
 	Timezone string          `json:"timezone"`
+}
+
+type step struct {
+	ID        string   `json:"id"`
+	Agent     string   `json:"agent"`
+	Task      string   `json:"task"`
+	DependsOn []string `json:"depends_on"`
+}
+
+// route is the answer's own choice, or else the one that its other fields imply.
+func (a answer) route(in Input) string {
+	switch route := strings.ToLower(strings.TrimSpace(a.Route)); {
+	case route != "":
+		return route
+	case a.Schedule != "" && in.MaySchedule:
+		return recurring
+	case a.Pipeline != "":
+		return runPrefix + a.Pipeline
+	case len(a.Steps) == 0 && a.Reply != "":
+		return smallTalk
+	}
+	return severalAgents
+}
+
+// sharesWork reports whether the steps are a plan for several agents, whatever the route says.
+func (a answer) sharesWork() bool {
+	return !strings.EqualFold(a.Strategy, string(plan.Single)) && slices.ContainsFunc(a.Steps, func(s step) bool { return s.Agent != a.Steps[0].Agent })
 }
 
 func (c *Classifier) read(text string, in Input) (Decision, error) {
@@ -44,14 +67,26 @@ func (c *Classifier) read(text string, in Input) (Decision, error) {
 	if err := fastjson.Unmarshal([]byte(text[start:end+1]), &a); err != nil {
 		return Decision{}, err
 	}
-	switch {
-	case a.Schedule != "" && in.MaySchedule:
-		return scheduled(a, in)
-	case a.Pipeline != "":
-		return c.pipeline(a, in)
-	case len(a.Steps) == 0 && strings.TrimSpace(a.Reply) != "":
-		return Decision{Reply: a.Reply}, nil
+	route := a.route(in)
+	if name, ok := strings.CutPrefix(route, runPrefix); ok {
+		return c.pipeline(name, a, in)
 	}
+	switch {
+	case route == recurring && in.MaySchedule:
+		return scheduled(a, in)
+	case route == smallTalk || route == unclear:
+		if strings.TrimSpace(a.Reply) == "" {
+			return Decision{Plan: Direct(c.agents[0], in.Text, a.Reason)}, nil
+		}
+		return Decision{Reply: a.Reply}, nil
+	case route != severalAgents && !a.sharesWork():
+		// The agent sees the conversation, so the person's own words are task enough.
+		a.Strategy, a.Steps = string(plan.Single), []step{{ID: route, Agent: route}}
+	}
+	return c.steps(a, in)
+}
+
+func (c *Classifier) steps(a answer, in Input) (Decision, error) {
 	steps := make([]plan.Step, len(a.Steps))
 	for i, s := range a.Steps {
 		agent, ok := c.agent(s.Agent)
@@ -68,21 +103,21 @@ func (c *Classifier) read(text string, in Input) (Decision, error) {
 	return Decision{Plan: p}, nil
 }
 
-func (c *Classifier) pipeline(a answer, in Input) (Decision, error) {
-	if !slices.Contains(in.Pipelines, a.Pipeline) {
-		return Decision{}, fmt.Errorf("%q is no pipeline that the sender may start", a.Pipeline)
+func (c *Classifier) pipeline(name string, a answer, in Input) (Decision, error) {
+	if !slices.Contains(in.Pipelines, name) {
+		return Decision{}, fmt.Errorf("%q is no pipeline that the sender may start", name)
 	}
-	named, _ := c.team.Plan(a.Pipeline)
+	named, _ := c.team.Plan(name)
 	given := readVars(a.Vars, named.Inputs)
 	if slices.ContainsFunc(named.Steps, func(s plan.Step) bool { return s.Router != nil && s.Task == "{message}" }) {
 		given["message"] = in.Text
 	}
 	if missing := named.Inputs.Missing(given); len(missing) > 0 {
-		return Decision{Reply: fmt.Sprintf("To run %s, I need to know: %s.", a.Pipeline, describeInputs(named.Inputs, missing))}, nil
+		return Decision{Reply: fmt.Sprintf("To run %s, I need to know: %s.", name, describeInputs(named.Inputs, missing))}, nil
 	}
 	vars, err := named.Inputs.Check(given)
 	if err != nil {
-		return Decision{Reply: fmt.Sprintf("I can't run %s with that: %s. What should I use?", a.Pipeline, err)}, nil
+		return Decision{Reply: fmt.Sprintf("I can't run %s with that: %s. What should I use?", name, err)}, nil
 	}
 	chosen := *named
 	chosen.Reason = a.Reason
