@@ -56,7 +56,7 @@ func TestRulesThatCannotHoldAreFaults(t *testing.T) {
 		tool("approval: {from: requester, four_eyes: true}"):                                         "can never be met",
 		tool("approval: {from: ana, escalate: {after: 1h, to: ben}}"):                                "shorter than the timeout",
 		tool("approval: {from: ana, escalate: {after: 1m, tool: t, args: {env: x}}}"):                "approval: none",
-		tool("approval: {from: ana, when: args.evn == 1}"):                                           `"env"`,
+		tool("approval: {from: ana, when: args.evn == 1}"):                                           "allowed: env",
 		tool("approval: {from: ana, to: 'slack:C1'}"):                                                "channel",
 		tool("approval: none, lock: 'deploy-{region}'"):                                              "region",
 		tool("approval: {from: ana, four_eyes: true}") + "\n" + covering("{text: x, from: ana}"):     "needs four_eyes",

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"syscall"
 	"time"
 
@@ -21,6 +22,11 @@ func (a *app) serveCommand() *cobra.Command {
 		Use: "serve", Short: "Run the gateway", Args: cobra.NoArgs,
 		Long: "Run the gateway. SIGHUP reloads the file. SIGTERM stops it once running commands have ended; a second one stops it at once.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			stopProfile, err := profile(os.Getenv("TUTTI_CPU_PROFILE"))
+			if err != nil {
+				return err
+			}
+			defer stopProfile()
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			serving, stop := interruptible(cmd.Context())
@@ -57,6 +63,18 @@ func (a *app) reload(ctx context.Context, g *gateway.Gateway) {
 	} else {
 		log.Info().Msg("reloaded")
 	}
+}
+
+// profile writes a CPU profile to the file at path, if one is named, until stop.
+func profile(path string) (stop func(), err error) {
+	if path == "" {
+		return func() {}, nil
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	return pprof.StopCPUProfile, pprof.StartCPUProfile(file)
 }
 
 // log is readable in a terminal, and JSON elsewhere.

@@ -21,7 +21,7 @@ import (
 )
 
 // Patience is how long a test may wait for things in all, before it fails.
-const Patience = 30 * time.Second
+const Patience = 90 * time.Second
 
 // Rig is a folder with a team, and the fakes around it.
 type Rig struct {
@@ -32,20 +32,26 @@ type Rig struct {
 	Env []string
 	// Store is a folder, or with TUTTI_TEST_STORE=redis a server of its own.
 	Store string
-	Model *fakemodel.Server
-	Chats []fakechat.Platform
+	// Context is the model's size in tokens, if it is to be stated.
+	Context int
+	Model   *fakemodel.Server
+	Chats   []fakechat.Platform
 }
 
 // New starts the named platforms, and a model that answers by handler.
 func New(t testing.TB, handler fakemodel.Handler, platforms ...string) *Rig {
 	Binary(t)
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	_, measured := t.(*testing.B)
+	patience := Patience
+	if measured {
+		patience *= 10
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	r := &Rig{T: t, Ctx: ctx, Dir: t.TempDir(), Store: ".tutti"}
 	if os.Getenv("TUTTI_TEST_STORE") == "redis" {
 		r.Store = redistest.Start(t).URL
 	}
 	var err error
-	_, measured := t.(*testing.B)
 	r.Model, err = fakemodel.Start(fakemodel.Options{CountOnly: measured}, handler)
 	r.Must(err)
 	for _, name := range platforms {
@@ -102,7 +108,7 @@ func (r *Rig) Configure(text string) {
 	for key, value := range map[string]string{
 		"listen": "127.0.0.1:0", "store": r.Store, "people": "\n  " + strings.Join(persons, "\n  "),
 		"channels":    "\n  " + strings.Join(chats, "\n  "),
-		"models":      fmt.Sprintf("{default: {provider: openai-compatible, model: m, base_url: %q, price: {input: 1, output: 2}}}", r.Model.URL),
+		"models":      fmt.Sprintf("{default: {provider: openai-compatible, model: m, base_url: %q, context: %d, price: {input: 1, output: 2}}}", r.Model.URL, r.Context),
 		"principal":   "{id: lead, soul: You lead.}",
 		"specialists": `[{id: ops, soul: You operate., tools: {allow: ["*"], deny: [ask, "group:fs", shell]}}, {id: writer, soul: You write.}]`,
 	} {

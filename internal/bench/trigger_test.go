@@ -1,0 +1,168 @@
+//go:build linux
+
+package bench
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/fake/fakemodel"
+	"github.com/tutti/tutti/internal/rig"
+)
+
+const secret = "the-benchmarks-secret"
+
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+
+// post signs a request as GitHub does, and as Ana for the API.
+func post(r *rig.Rig, url, body string) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(body))
+	req, _ := http.NewRequestWithContext(r.Ctx, http.MethodPost, url, strings.NewReader(body))
+	req.Header = http.Header{
+		"Content-Type": {"application/json"}, "X-Github-Event": {"push"},
+		"X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))}, "Authorization": {"Bearer token-of-ana"},
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		r.T.Error(err)
+		return nil
+	}
+	defer resp.Body.Close()
+	answer, _ := io.ReadAll(resp.Body)
+	if resp.StatusCode >= 300 {
+		r.T.Errorf("%s: %s", resp.Status, answer)
+	}
+	return answer
+}
+
+func push(i int) string {
+	return fmt.Sprintf(`{"ref": "refs/heads/main", "after": "%040d", "padding": %q}`, i, strings.Repeat("x", 7000))
+}
+
+func route(pipeline string) string {
+	return fmt.Sprintf("\npipelines: {p: {allow: ana, inputs: {v: {default: x}}, steps: %s}}\nwebhooks: [{path: /push, verify: github, secret: %s, when: body.ref == 'refs/heads/main', pipeline: p, vars: {v: body.after}}]", pipeline, secret)
+}
+
+func runOf(r *rig.Rig, s *rig.Server, i int) (run view.Run) {
+	r.Must(json.Unmarshal(post(r, s.URL+"/push?wait=5m", push(i)), &run))
+	if run.Status != view.Completed {
+		r.T.Fatalf("%s: %s", run.Status, run.Error)
+	}
+	return run
+}
+
+// Each delivery is a 7 KB push. Its run goes as far as the approval of its deploy.
+func BenchmarkWebhooksAndWaitingApprovals(b *testing.B) {
+	started := make(chan time.Time, 1)
+	target := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { started <- time.Now() }))
+	defer target.Close()
+	r := newRig(b, instant(1))
+	s := r.Start(fmt.Sprintf("tools: {deploy: {http: {method: POST, url: %q}, params: {v: string}, approval: {from: ana, timeout: 24h}}}", target.URL) + route(`[{tool: deploy, args: {v: "{v}"}}]`))
+	restart := func() (took time.Duration, private float64) {
+		s.Stop()
+		began := time.Now()
+		s = r.Serve()
+		took = time.Since(began)
+		time.Sleep(time.Second)
+		return took, memory(s.Process, "RssAnon")
+	}
+	deliver := func(first, count, atOnce int) load {
+		return drive(s.Process, count, atOnce, func(_, i int) { post(r, s.URL+"/push", push(first+i)) })
+	}
+	emptyStart, emptyMemory := restart()
+	b.ReportMetric(deliver(-500, 500, 1).quantile(0.5), "new-run-ms-empty")
+	l := deliver(0, 100_000, 16)
+	b.ReportMetric(l.perSecond(), "deliveries/s")
+	b.ReportMetric(l.quantile(0.99), "p99-ms")
+	b.ReportMetric(l.cpuEach(), "cpu-ms/delivery")
+	fullStart, fullMemory := restart()
+	b.ReportMetric(ms(emptyStart), "start-ms-empty")
+	b.ReportMetric(ms(fullStart), "start-ms-100k")
+	b.ReportMetric(fullMemory-emptyMemory, "added-MB-100k")
+	b.ReportMetric(ms(drive(s.Process, 1, 1, func(int, int) { time.Sleep(5 * time.Second) }).cpu)/5, "idle-cpu-ms/s")
+	b.ReportMetric(deliver(100_000, 500, 1).quantile(0.5), "new-run-ms-100k")
+
+	var lags []time.Duration
+	for _, wait := range rig.JSON[[]view.Wait](r, "approvals")[:101] {
+		pressed := time.Now()
+		post(r, s.URL+"/v1/approvals/"+wait.ID, `{"option": "approve"}`)
+		lags = append(lags, (<-started).Sub(pressed))
+	}
+	slices.Sort(lags)
+	b.ReportMetric(ms(lags[len(lags)/2]), "press-to-start-ms")
+	s.Stop()
+}
+
+func BenchmarkLongPipeline(b *testing.B) {
+	for _, steps := range []int{100, 1000, 10_000} {
+		b.Run(fmt.Sprint(steps), func(b *testing.B) {
+			r := newRig(b, instant(1))
+			s := r.Start(route("[" + strings.Repeat("{agent: writer, task: Go on.},\n  ", steps) + "]"))
+			defer s.Stop()
+			var took time.Duration
+			for i := range 10_000 / steps {
+				run := runOf(r, s, i)
+				took += run.Ended.Sub(run.Created)
+			}
+			b.ReportMetric(ms(took)/10_000, "ms/step")
+		})
+	}
+}
+
+// A takes 3 s. Beside it, B takes 1 s and then C takes 2 s.
+func BenchmarkNoBarrier(b *testing.B) {
+	r := newRig(b, func(_ context.Context, req *fakemodel.Request) fakemodel.Reply {
+		delay, _ := time.ParseDuration(rig.Task(req))
+		time.Sleep(delay)
+		return fakemodel.Text(end)
+	})
+	s := r.Start(route("[{id: a, agent: ops, task: 3s}, {id: b, agent: ops, task: 1s, depends_on: []}, {id: c, agent: ops, task: 2s}]"))
+	b.ReportMetric(drive(s.Process, 1, 1, func(int, int) { runOf(r, s, 0) }).wall.Seconds(), "s")
+}
+
+// An agent makes 15 calls in a row of a tool that does next to nothing. The time is
+// all that passes between one answer of the model's and its next request.
+func BenchmarkToolCall(b *testing.B) {
+	var gaps []time.Duration
+	var answered time.Time
+	r := newRig(b, func(_ context.Context, req *fakemodel.Request) fakemodel.Reply {
+		if len(req.Results()) > 0 {
+			gaps = append(gaps, time.Since(answered))
+		}
+		if answered = time.Now(); len(req.Messages) > 30 {
+			return fakemodel.Text(end)
+		}
+		return fakemodel.CallTool("read", fmt.Sprintf(`{"path":"%d"}`, len(req.Messages)))
+	})
+	s := r.Start("specialists: [{id: ops, soul: You operate., tools: [read]}]" + route("[{agent: ops, task: Read.}]"))
+	for i := range 100 {
+		runOf(r, s, i)
+	}
+	slices.Sort(gaps)
+	b.ReportMetric(ms(gaps[len(gaps)/2]), "ms/call")
+}
+
+func BenchmarkCommandLine(b *testing.B) {
+	r := newRig(b, instant(1))
+	r.Configure("")
+	for name, args := range map[string][]string{"run": {"run", "hello"}, "runs": {"runs"}, "validate": {"validate"}} {
+		began := time.Now()
+		for range 20 {
+			r.Exec(0, args...)
+		}
+		b.ReportMetric(ms(time.Since(began))/20, name+"-ms")
+	}
+}
