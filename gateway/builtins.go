@@ -8,11 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tutti/tutti/internal/secret"
 	"github.com/tutti/tutti/internal/tool"
 	"github.com/tutti/tutti/internal/tool/files"
 	"github.com/tutti/tutti/internal/tool/knowledge"
 	"github.com/tutti/tutti/internal/tool/shell"
 	"github.com/tutti/tutti/internal/tool/web"
+	"github.com/tutti/tutti/internal/workspace"
 	"github.com/tutti/tutti/scheduler"
 	"github.com/tutti/tutti/scheduler/gate"
 	"github.com/tutti/tutti/team"
@@ -31,7 +33,10 @@ func (g *Gateway) builtins(t *team.Team, a team.Agent, base *knowledge.Base) (ma
 		return nil, nil
 	}
 	hidden := []string{cmp.Or(t.File, filepath.Join(t.Dir, "tutti.yaml")), filepath.Join(t.Dir, ".env"), g.dir}
-	all := files.Tools(files.Config{Dir: a.Workspace, Hidden: hidden})
+	var all []tool.Tool
+	for _, built := range files.Tools(files.Config{Dir: a.Workspace, Hidden: hidden}) {
+		all = append(all, g.roaming(t, a, built))
+	}
 	if len(t.Fetch.Hosts) > 0 {
 		all = append(all, web.Fetch(web.Config{Hosts: t.Fetch.Hosts}))
 	}
@@ -48,7 +53,7 @@ func (g *Gateway) builtins(t *team.Team, a team.Agent, base *knowledge.Base) (ma
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, sh)
+		all = append(all, g.roaming(t, a, sh))
 	}
 	own := map[string]gate.Tool{}
 	for _, built := range all {
@@ -67,6 +72,15 @@ func (g *Gateway) builtins(t *team.Team, a team.Agent, base *knowledge.Base) (ma
 		own[spoken.Name] = gate.Tool{Tool: spoken, Rules: gate.Rules{Harmless: true}}
 	}
 	return own, nil
+}
+
+// roaming makes the conversation's workspace follow a tool's calls between replicas.
+func (g *Gateway) roaming(t *team.Team, a team.Agent, built tool.Tool) tool.Tool {
+	if !isShared(t.Store) || a.Workspace != "" {
+		return built
+	}
+	mask := func() *secret.Masker { return g.current.Load().crew.Mask }
+	return workspace.Tool{Tool: built, Store: g.db, Mask: mask, ReadOnly: files.ReadOnly(built.Spec().Name)}
 }
 
 // conversing describes the tools that the scheduler carries out itself.

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -23,8 +21,6 @@ import (
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
 	"github.com/tutti/tutti/internal/store"
-	"github.com/tutti/tutti/internal/store/redis"
-	"github.com/tutti/tutti/internal/store/sqlite"
 	"github.com/tutti/tutti/internal/tool"
 	"github.com/tutti/tutti/internal/tool/mcp"
 	"github.com/tutti/tutti/scheduler"
@@ -96,7 +92,7 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 			_ = g.release() // The first error is the one to report.
 		}
 	}()
-	if g.db, err = openStore(t.Store); err != nil {
+	if g.db, err = openStore(context.Background(), t); err != nil {
 		return nil, err
 	}
 	if options.adapt != nil {
@@ -132,42 +128,6 @@ func Check(t *team.Team) error {
 		return err
 	}
 	return a.knowledge.Check()
-}
-
-// localDir holds what stays on this host.
-func localDir(t *team.Team) string {
-	if isRedis(t.Store) {
-		return filepath.Join(t.Dir, ".tutti")
-	}
-	return t.Store
-}
-
-func isRedis(location string) bool { return strings.Contains(location, "://") }
-
-func openStore(location string) (store.Store, error) {
-	if isRedis(location) {
-		db, err := redis.Open(location, redis.Options{})
-		if err != nil {
-			return nil, err
-		}
-		return db, nil
-	}
-	db, err := sqlite.Open(location, sqlite.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return db, nil
-}
-
-// makeDir makes the folder for local state, which keeps itself out of Git.
-func makeDir(dir string) error {
-	if _, err := os.Stat(dir); err == nil {
-		return nil
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // Team is the configuration in force.

@@ -14,14 +14,15 @@ import (
 
 	"github.com/tutti/tutti/gateway/chat"
 	"github.com/tutti/tutti/internal/store"
+	"github.com/tutti/tutti/internal/store/owner"
+	"github.com/tutti/tutti/internal/workspace"
 	"github.com/tutti/tutti/team"
 )
 
 const (
 	serveLock = "serve.lock"
-	// pulseKey is where servers on a shared store say that they are there.
-	pulseKey   = "server"
-	pulseEvery = 5 * time.Second
+	// choresRole is what one replica does for all. Whoever serves stands for it.
+	choresRole = "chores"
 
 	sweepEvery = 6 * time.Hour
 	// GitHub keeps deliveries for three days.
@@ -51,7 +52,7 @@ type listener struct {
 // newServer claims the folder and the ports, before any work is taken up.
 func newServer(g *Gateway, t *team.Team) (_ *server, err error) {
 	s := &server{Gateway: g, listening: map[string]*listener{}}
-	if !isRedis(t.Store) {
+	if !isShared(t.Store) {
 		// A command that asks whether a server runs holds the lock for a moment.
 		ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
 		defer cancel()
@@ -74,10 +75,12 @@ func newServer(g *Gateway, t *team.Team) (_ *server, err error) {
 
 // Served reports whether some gateway is serving this store.
 func (g *Gateway) Served() bool {
-	if isRedis(g.Team().Store) {
-		var last time.Time
-		_, err := store.Load(context.Background(), g.db, pulseKey, &last)
-		return err == nil && time.Since(last) < 3*pulseEvery
+	if g.server != nil {
+		return true
+	}
+	if isShared(g.Team().Store) {
+		filled, _ := owner.Role{Store: g.db, Name: choresRole}.Filled(context.Background()) // In doubt, none is.
+		return filled
 	}
 	lock := flock.New(filepath.Join(g.dir, serveLock))
 	free, err := lock.TryRLock()
@@ -102,12 +105,9 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	g.reloading.Unlock()
 	s.tasks.Go(func() { g.service.ServeJobs(ctx) })
 	s.tasks.Go(func() { g.service.Watch(ctx) })
-	s.every(ctx, time.Minute, sweepEvery, "cannot apply retention", func() error { return g.service.Sweep(ctx, time.Now()) })
-	s.every(ctx, 0, missedEvery, "cannot ask GitHub for missed deliveries", func() error { return s.askForMissed(ctx) })
-	if s.lock == nil {
-		s.every(ctx, 0, pulseEvery, "cannot reach the store", func() error {
-			return store.Update(ctx, g.db, func(tx *store.Tx) error { tx.Save(pulseKey, time.Now()); return nil })
-		})
+	s.tasks.Go(func() { s.alone(ctx, owner.Role{Name: choresRole}, s.chores) })
+	if s.lock == nil { // Each replica has a disk of its own.
+		s.tasks.Go(func() { s.every(ctx, time.Hour, sweepEvery, "cannot remove idle workspaces", s.sweepWorkspaces) })
 	}
 	g.log.Info().Str("team", g.Team().Name).Stringer("listen", g.Addr()).Msg("serving")
 	<-ctx.Done()
@@ -159,26 +159,57 @@ func (s *server) listen(name string, c channel) *listener {
 	l := &listener{channel: c, stop: stop, done: make(chan struct{})}
 	s.tasks.Go(func() {
 		defer close(l.done)
-		if err := c.Listen(ctx, chat.NewSink(s.service, name)); ctx.Err() == nil {
-			s.service.ChannelHealth(name, fmt.Errorf("stopped until the next reload: %w", err))
+		listen := func(ctx context.Context) {
+			if err := c.Listen(ctx, chat.NewSink(s.service, name)); ctx.Err() == nil {
+				s.service.ChannelHealth(name, fmt.Errorf("stopped until the next reload: %w", err))
+			}
 		}
+		if c.path != "" { // Its platform may post to any replica.
+			listen(ctx)
+			return
+		}
+		// Discord does not send again what nobody heard, and bears two connections.
+		s.alone(ctx, owner.Role{Name: name, Stubborn: name == "discord", Standby: func() { s.service.ChannelStandby(name) }}, listen)
 	})
 	return l
 }
 
-func (s *server) every(ctx context.Context, first, interval time.Duration, failure string, work func() error) {
-	s.tasks.Go(func() {
-		for wait := first; ; wait = interval {
-			select {
-			case <-time.After(wait):
-			case <-ctx.Done():
-				return
-			}
-			if err := work(); err != nil && ctx.Err() == nil {
-				s.log.Warn().Err(err).Msg(failure)
-			}
-		}
+// alone runs work in one replica at a time.
+func (s *server) alone(ctx context.Context, role owner.Role, work func(context.Context)) {
+	if role.Store = s.db; s.lock == nil {
+		role.Play(ctx, work)
+	} else {
+		work(ctx)
+	}
+}
+
+func (s *server) chores(ctx context.Context) {
+	var both sync.WaitGroup
+	defer both.Wait()
+	both.Go(func() { s.every(ctx, 0, missedEvery, "cannot ask GitHub for missed deliveries", s.askForMissed) })
+	s.every(ctx, time.Minute, sweepEvery, "cannot apply retention", func(ctx context.Context) error {
+		err := s.service.Sweep(ctx, time.Now())
+		idle, failure := s.service.SweepWorkspaces(time.Now())
+		return errors.Join(err, failure, workspace.Sweep(ctx, s.db, idle))
 	})
+}
+
+func (s *server) sweepWorkspaces(context.Context) error {
+	_, err := s.service.SweepWorkspaces(time.Now())
+	return err
+}
+
+func (s *server) every(ctx context.Context, first, interval time.Duration, failure string, work func(context.Context) error) {
+	for wait := first; ; wait = interval {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+		if err := work(ctx); err != nil && ctx.Err() == nil {
+			s.log.Warn().Err(err).Msg(failure)
+		}
+	}
 }
 
 // askForMissed has GitHub redeliver what failed since the last look. It never

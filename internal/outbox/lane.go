@@ -18,9 +18,12 @@ type lane struct {
 	// users counts the lane's goroutine and the batches that are about to wake it.
 	users   int
 	running bool
-	// held says that this process has the lease; epoch counts the times it let go.
-	held  bool
+	// held is the lease, if this process has it; epoch counts the times it let go.
+	held  *store.Task
 	epoch int
+	// fence is the lease that the work in hand began under, and only the lane's
+	// goroutine uses it. It keeps a replica that was paused from undoing its successor's work.
+	fence []*store.Task
 	// dirty says that there may be stored deliveries.
 	dirty   bool
 	drafts  map[string]*draft
@@ -70,12 +73,12 @@ func (l *lane) run() {
 			l.dirty = false
 			l.mu.Unlock()
 			err := l.flush()
-			if err != nil && l.ctx.Err() == nil {
+			if err != nil && l.ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
 				l.Log.Warn().Err(err).Str("chat", l.to).Msg("cannot read or write the outbox; trying again")
 				l.pause(time.Second, nil)
 			}
 			if l.mu.Lock(); err != nil {
-				l.dirty, l.held = !l.stopping, false
+				l.dirty, l.held = !l.stopping, nil
 			}
 			continue
 		}
@@ -87,7 +90,7 @@ func (l *lane) run() {
 			l.pause(wait, l.poke)
 		}
 		l.mu.Lock()
-		l.dirty = l.dirty || l.held // A flush also gives the lease back.
+		l.dirty = l.dirty || l.held != nil // A flush also gives the lease back.
 	}
 	l.running = false
 	l.leave()
@@ -149,7 +152,7 @@ func (l *lane) take() (bool, error) {
 	l.mu.Lock()
 	held := l.held
 	l.mu.Unlock()
-	if held {
+	if l.fence = append(l.fence[:0], held); held != nil {
 		return true, nil
 	}
 	var b store.Batch
@@ -157,8 +160,26 @@ func (l *lane) take() (bool, error) {
 	err := l.Store.Commit(l.ctx, &b)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.held = l.held || task.Taken
+	if l.fence[0] = task; task.Taken {
+		l.held = task
+	}
 	return task.Taken, err
+}
+
+// record stores what has been sent, under the lease. It outlasts an outage of the
+// store, since starting over would send the message again.
+func (l *lane) record(build func(*store.Tx)) error {
+	for {
+		tx := store.Begin(l.ctx, l.Store)
+		build(tx)
+		tx.Leases = l.fence
+		err := tx.Commit()
+		if err == nil || errors.Is(err, store.ErrConflict) || l.ctx.Err() != nil {
+			return err
+		}
+		l.Log.Warn().Err(err).Str("chat", l.to).Msg("cannot note what was sent; trying again")
+		l.pause(time.Second, nil)
+	}
 }
 
 // flush sends what is stored. The batch that notes the last delivery also drops
@@ -178,10 +199,10 @@ func (l *lane) flush() error {
 	}
 	note := func(*store.Tx) {}
 	save := func() error {
-		tx := store.Begin(l.ctx, l.Store)
-		note(tx)
-		tx.Save(cursorKey, next)
-		return tx.Commit()
+		return l.record(func(tx *store.Tx) {
+			note(tx)
+			tx.Save(cursorKey, next)
+		})
 	}
 	for i, entry := range entries {
 		var d Delivery
@@ -198,12 +219,13 @@ func (l *lane) flush() error {
 		}
 	}
 	if next >= length {
-		tx := store.Begin(l.ctx, l.Store)
-		note(tx)
-		if cursor.Version != 0 || len(entries) > 1 {
-			tx.Delete(cursorKey)
-		}
-		if err := l.finish(tx, length); !errors.Is(err, store.ErrConflict) {
+		err := l.record(func(tx *store.Tx) {
+			if note(tx); cursor.Version != 0 || len(entries) > 1 {
+				tx.Delete(cursorKey)
+			}
+			l.finish(tx, length)
+		})
+		if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 	}
@@ -213,15 +235,14 @@ func (l *lane) flush() error {
 	return save()
 }
 
-func (l *lane) finish(tx *store.Tx, length int) error {
+func (l *lane) finish(tx *store.Tx, length int) {
 	tx.Appends = append(tx.Appends, store.Append{Stream: stream(l.to), At: length})
 	if length > 0 {
 		tx.DropStreams = append(tx.DropStreams, stream(l.to))
 	}
 	tx.Task(store.Release, queue, l.to, time.Time{})
 	l.mu.Lock()
-	l.held = false
+	l.held = nil
 	l.epoch++
 	l.mu.Unlock()
-	return tx.Commit()
 }

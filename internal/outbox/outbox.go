@@ -123,7 +123,9 @@ func (o *Outbox) Post(tx *store.Tx, d Delivery) {
 		defer o.mu.Unlock()
 		if err == nil {
 			// If the lane has let go of the lease meanwhile, it must take it anew.
-			l.held = l.held || task.Taken && l.epoch == epoch
+			if task.Taken && l.epoch == epoch {
+				l.held = task
+			}
 			l.dirty = l.dirty || task.Taken
 			delete(l.drafts, d.Key)
 			l.wake()

@@ -101,7 +101,8 @@ func (l *lane) deliver(d Delivery) (note func(*store.Tx), err error) {
 		err := a.show(l.ctx, m)
 		if err == nil {
 			return func(tx *store.Tx) {
-				if a.sent.Settled = true; a.known || !d.Last || a.inThread() {
+				// An edit that found nothing must still stop a draft that another replica holds.
+				if a.sent.Settled = true; a.known || !d.Last || d.EditOnly || a.inThread() {
 					a.note(tx)
 				}
 			}, nil
@@ -111,6 +112,8 @@ func (l *lane) deliver(d Delivery) (note func(*store.Tx), err error) {
 		switch {
 		case l.ctx.Err() != nil:
 			return nil, l.ctx.Err()
+		case errors.Is(err, store.ErrConflict):
+			return nil, err
 		case refused && refusal.MovedTo != "" && refusal.MovedTo != a.sent.Chat:
 			a.sent, wait = sent{Chat: refusal.MovedTo}, 0
 		case refused && refusal.RetryAfter > 0:
@@ -123,6 +126,10 @@ func (l *lane) deliver(d Delivery) (note func(*store.Tx), err error) {
 		l.Log.Warn().Err(err).Str("run", runOf(d.Key)).Str("chat", l.to).Stringer("wait", wait).Msg("cannot deliver yet")
 		if !l.pause(wait, nil) {
 			return nil, l.ctx.Err()
+		}
+		// The chat may have passed to another replica meanwhile.
+		if err := l.Store.Commit(l.ctx, &store.Batch{Leases: l.fence}); errors.Is(err, store.ErrConflict) {
+			return nil, err
 		}
 	}
 }
@@ -217,8 +224,6 @@ func (a *attempt) showPart(ctx context.Context, sender Sender, to channels.Addre
 }
 
 func (a *attempt) save() error {
-	tx := store.Begin(a.ctx, a.Store)
-	a.note(tx)
 	a.known = true
-	return tx.Commit()
+	return a.record(a.note)
 }

@@ -10,6 +10,9 @@ type Batch struct {
 	Puts    []Put
 	Adds    []Add
 	Tasks   []*Task
+	// Leases are Takes that succeeded earlier. The batch conflicts if one of those
+	// leases has lapsed and passed on since, even if it has been taken again.
+	Leases []*Task
 	// DropStreams and DropCounters remove whole streams and counter groups.
 	DropStreams, DropCounters []string
 	// Sync makes the batch survive a power cut. Otherwise it survives kill -9.
@@ -60,8 +63,10 @@ type Task struct {
 	Op        TaskOp
 	Queue, ID string
 	At        time.Time
-	// Taken is set by a successful Commit, for a Take.
+	// Taken is set by a successful Commit, for a Take. So is Lease, which tells one
+	// lease from the next, in a store whose leases can lapse while their holder lives.
 	Taken bool
+	Lease string
 }
 
 // Set writes a record whatever its version.

@@ -25,7 +25,8 @@ const Any = -1
 // renews them by itself, and they lapse when it closes or its process dies.
 type Store interface {
 	// Commit applies all of the batch or none of it. After an error other than
-	// ErrConflict the batch may or may not have been applied.
+	// ErrConflict the batch may or may not have been applied; a task that it
+	// may have taken becomes due.
 	Commit(ctx context.Context, b *Batch) error
 
 	// Read returns a stream's entries from position from (the first is 0), at
@@ -51,8 +52,14 @@ type Store interface {
 	// delays a writer. Call stop when done.
 	Watch(stream string) (changed <-chan struct{}, stop func())
 
-	// Room returns an error that wraps ErrFull when new work should be refused.
-	// It is cheap enough to call for each request.
+	// Snapshot passes on everything in the store as it was at one moment, each
+	// stream's entries in order, while others carry on writing.
+	Snapshot(ctx context.Context, take func(Piece) error) error
+	// Alone reports whether no other live Store is open on the same data.
+	Alone(ctx context.Context) (bool, error)
+
+	// Room returns why new work should be refused, such as ErrFull. It is cheap
+	// enough to call for each request.
 	Room(ctx context.Context) error
 	// Close gives up every lease, which makes those tasks due.
 	Close() error

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -68,18 +69,21 @@ func (c *Cron) Sync(ctx context.Context) error {
 func (c *Cron) Serve(ctx context.Context) {
 	const batch = 64
 	var names []string
-	for {
-		claimed, err := c.Store.Claim(ctx, queue, batch)
+	// A job that is claimed must be seen through, or it would wait for this process to end.
+	steady := context.WithoutCancel(ctx)
+	for ctx.Err() == nil {
+		claimed, err := c.Store.Claim(steady, queue, batch)
 		var failed []string
-		for _, name := range append(names, claimed...) {
-			if err := c.tick(ctx, name, time.Now()); err != nil && ctx.Err() == nil {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(names, claimed...)))) {
+			err := store.Update(steady, c.Store, func(tx *store.Tx) error { return c.tick(steady, tx, name, time.Now()) })
+			if err != nil {
 				c.Log.Error().Err(err).Str("job", name).Msg("cannot start the job; trying again")
 				failed = append(failed, name)
 			}
 		}
 		var again <-chan time.Time
 		if names = failed; err != nil || len(failed) > 0 {
-			again = time.After(5 * time.Second)
+			again = time.After(time.Second)
 		} else if len(claimed) == batch {
 			continue
 		}
@@ -87,26 +91,30 @@ func (c *Cron) Serve(ctx context.Context) {
 		case <-c.Store.Due(queue):
 		case <-again:
 		case <-ctx.Done():
-			return
 		}
 	}
+	tx := store.Begin(steady, c.Store)
+	for _, name := range names {
+		tx.Task(store.Release, queue, name, time.Now())
+	}
+	_ = tx.Commit() // Closing the store gives them up too.
 }
 
 // tick starts a job if it is due, and sets its timer. A crash between the two
 // starts nothing twice, since the tick is the run's de-duplication key.
-func (c *Cron) tick(ctx context.Context, name string, now time.Time) error {
+func (c *Cron) tick(ctx context.Context, tx *store.Tx, name string, now time.Time) error {
 	job, err := c.Job(ctx, name)
-	tx := store.Begin(ctx, c.Store)
 	if errors.Is(err, ErrNoJob) {
 		tx.Delete(clockKey(name))
 		tx.Task(store.Release, queue, name, time.Time{})
-		return tx.Commit()
+		return nil
 	}
 	if err != nil {
 		return err
 	}
 	var at clock
-	if tx.Load(clockKey(name), &at); at.Schedule != job.spec() {
+	record := tx.Load(clockKey(name), &at)
+	if at.Schedule != job.spec() {
 		at = clock{Schedule: job.spec(), Tick: now}
 	}
 	if due := job.Next(at.Tick); !due.IsZero() && !due.After(now) {
@@ -121,9 +129,9 @@ func (c *Cron) tick(ctx context.Context, name string, now time.Time) error {
 			tx.Fail(err)
 		}
 	}
-	tx.Save(clockKey(name), at)
+	tx.Replace(record, tx.Encode(at)) // A replica that was paused must not set the clock back.
 	tx.Task(store.Release, queue, name, job.Next(at.Tick))
-	return tx.Commit()
+	return nil
 }
 
 // Refusal is a reason not to run that trying again would not mend.

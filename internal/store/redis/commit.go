@@ -1,9 +1,11 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -19,23 +21,21 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 	ctx = context.WithoutCancel(ctx)
 	var reply *goredis.Cmd
 	var err error
-	if b.Sync {
-		reply, err = s.commitSynced(ctx, s.args("commit", encode(b)...))
+	if args := encode(b, s.doubts.Load()); b.Sync {
+		reply, err = s.commitSynced(ctx, s.args("commit", args...))
 	} else {
-		reply = s.call(ctx, "commit", encode(b)...)
+		reply = s.call(ctx, "commit", args...)
 	}
-	taken, replyErr := reply.Int64Slice()
+	leases, replyErr := reply.StringSlice()
 	if errors.Is(replyErr, goredis.Nil) {
 		return store.ErrConflict
 	}
-	if replyErr != nil {
-		return explain(replyErr)
-	}
-	if err != nil {
+	if err = cmp.Or(replyErr, err); err != nil {
+		s.doubts.Add(1)
 		return explain(err)
 	}
 	for i, task := range b.Tasks {
-		task.Taken = taken[i] == 1
+		task.Taken, task.Lease = leases[i] != "", leases[i]
 	}
 	return nil
 }
@@ -72,9 +72,16 @@ func (s *Store) commitSynced(ctx context.Context, args []any) (reply *goredis.Cm
 
 // encode lays a batch out for store.lua: each list is its length and then its
 // items' fields.
-func encode(b *store.Batch) []any {
+func encode(b *store.Batch, doubts int64) []any {
+	if !slices.ContainsFunc(b.Tasks, func(t *store.Task) bool { return t.Op == store.Take }) {
+		doubts = store.Any
+	}
 	args := make([]any, 0, 64)
-	args = append(args, b.Sync, len(b.Appends))
+	args = append(args, b.Sync, doubts, len(b.Leases))
+	for _, t := range b.Leases {
+		args = append(args, t.Queue, t.ID, t.Lease)
+	}
+	args = append(args, len(b.Appends))
 	for _, a := range b.Appends {
 		args = append(args, a.Stream, a.At, len(a.Entries))
 		for _, entry := range a.Entries {

@@ -43,6 +43,59 @@ func TestHolderReturnsAfterItsLeaseLapsed(t *testing.T) {
 	}
 }
 
+func TestALeaseThatHasPassedOnFencesOffItsBatches(t *testing.T) {
+	t.Parallel()
+	url := redistest.Start(t).URL
+	paused, other := open(t, url, noBeats), open(t, url, noBeats)
+	var b store.Batch
+	lease := b.Task(store.Take, "q", "t", time.Time{})
+	must(t, paused.Commit(t.Context(), &b))
+	fenced := syncedEntry()
+	fenced.Leases = []*store.Task{lease}
+	lapse(t, paused)
+	must(t, paused.Commit(t.Context(), fenced))
+	change(t, other, store.Take, "t")
+	change(t, other, store.Release, "t")
+	change(t, paused, store.Take, "t")
+	if err := paused.Commit(t.Context(), fenced); !errors.Is(err, store.ErrConflict) {
+		t.Errorf("under the old lease: %v", err)
+	}
+	hasLength(t, other, 1)
+}
+
+func TestARestartFreesItsTasksAtOnce(t *testing.T) {
+	t.Parallel()
+	url, opts := redistest.Start(t).URL, Options{Lease: time.Hour, Dir: t.TempDir()}
+	dead, living := open(t, url, opts), open(t, url, opts)
+	change(t, dead, store.Take, "freed")
+	change(t, living, store.Take, "kept")
+	must(t, dead.alive.Unlock())
+	claims(t, open(t, url, opts), "freed")
+}
+
+func TestATakeWhoseReplyIsLostComesDue(t *testing.T) {
+	t.Parallel()
+	var armed atomic.Bool
+	s := open(t, lossyProxy(t, redistest.Start(t).Addr, "take", &armed), Options{Lease: 3 * time.Second})
+	s.Due("q")
+	var b store.Batch
+	b.Task(store.Take, "q", "t", time.Time{})
+	delayed := encode(&b, s.doubts.Load())
+	armed.Store(true)
+	if s.Commit(t.Context(), &b) == nil {
+		t.Fatal("the reply was not lost")
+	}
+	eventually(t, func() error {
+		if ids, err := s.Claim(t.Context(), "q", 0); len(ids) == 0 {
+			return fmt.Errorf("nothing is due: %w", err)
+		}
+		return nil
+	})
+	if err := s.call(t.Context(), "commit", delayed...).Err(); !errors.Is(err, goredis.Nil) {
+		t.Errorf("a Take that arrives after the review: %v", err)
+	}
+}
+
 func TestAnOutageOfRedisCostsNobodyTheirLeases(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)

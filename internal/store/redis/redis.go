@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gofrs/flock"
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/tutti/tutti/internal/store"
@@ -30,6 +31,9 @@ type Options struct {
 	// Lease is how long a silent holder keeps its tasks. The default is 6 s, with
 	// which they have moved on within about 7 s.
 	Lease time.Duration
+	// Dir, if set, is a folder on this host. Whoever opens the store with it next
+	// frees at once the tasks of a process that has died there.
+	Dir string
 }
 
 // Store implements [store.Store].
@@ -47,6 +51,9 @@ type Store struct {
 	hub        notify.Hub
 	full       atomic.Pointer[error]
 	claims     sync.Map // queue name to *claimCount
+	// doubts counts the times that this Store has lost track of what it holds.
+	doubts atomic.Int64
+	alive  *flock.Flock // nil without Options.Dir
 
 	closed     atomic.Bool
 	stop       context.CancelFunc
@@ -74,7 +81,7 @@ func Open(url string, opts Options) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
-	if err := s.open(ctx, sentinel); err != nil {
+	if err := s.open(ctx, sentinel, opts.Dir); err != nil {
 		s.disconnect()
 		return nil, fmt.Errorf("open the Redis store: %w", err)
 	}
@@ -83,7 +90,7 @@ func Open(url string, opts Options) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) open(ctx context.Context, sentinel bool) (err error) {
+func (s *Store) open(ctx context.Context, sentinel bool, dir string) (err error) {
 	if s.durability, err = inspect(ctx, s.client, sentinel); err != nil {
 		return err
 	}
@@ -94,7 +101,10 @@ func (s *Store) open(ctx context.Context, sentinel bool) (err error) {
 	if _, err := s.news.ReceiveTimeout(ctx, ioTimeout); err != nil {
 		return err
 	}
-	return s.beat(ctx)
+	if err := s.beat(ctx); err != nil || dir == "" {
+		return err
+	}
+	return s.succeed(ctx, dir)
 }
 
 // args returns the arguments that every call of the script starts with.
@@ -112,7 +122,7 @@ func (s *Store) Due(queue string) <-chan struct{} { return s.hub.Due(queue) }
 // Watch implements [store.Store].
 func (s *Store) Watch(stream string) (<-chan struct{}, func()) { return s.hub.Watch(stream) }
 
-// Room implements [store.Store], from the last heartbeat's look at Redis's memory.
+// Room implements [store.Store], from the last heartbeat's look at Redis.
 func (s *Store) Room(context.Context) error { return *s.full.Load() }
 
 // Close implements [store.Store]. It is safe to repeat. If Redis is away, the
@@ -126,7 +136,7 @@ func (s *Store) Close() error {
 	s.background.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	err := s.call(ctx, "leave").Err()
+	err := s.call(ctx, "dismiss", s.holder).Err()
 	s.disconnect()
 	return explain(err)
 }
@@ -135,6 +145,9 @@ func (s *Store) disconnect() {
 	s.stop()
 	s.hub.Stop()
 	s.client.Close()
+	if s.alive != nil {
+		discard(s.alive)
+	}
 }
 
 func explain(err error) error {

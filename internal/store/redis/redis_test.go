@@ -96,6 +96,16 @@ func TestRefusesAnUnsafeServer(t *testing.T) {
 	}
 }
 
+func TestRefusesWorkOnceTheServerTurnsUnsafe(t *testing.T) {
+	t.Parallel()
+	s := open(t, redistest.Start(t).URL, noBeats)
+	must(t, s.client.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
+	must(t, s.beat(t.Context()))
+	if err := s.Room(t.Context()); err == nil || !strings.Contains(err.Error(), "maxmemory-policy noeviction") {
+		t.Errorf("Room: %v", err)
+	}
+}
+
 func TestSyncWaitsForAServerThatSyncsEverySecond(t *testing.T) {
 	t.Parallel()
 	s, err := Open(redistest.Start(t, "appendfsync everysec").URL, Options{})

@@ -79,7 +79,7 @@ func inspect(ctx context.Context, client *goredis.Client, sentinel bool) (durabi
 	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
 	d := durability{disk: major > 7 || major == 7 && minor >= 2, replica: sentinel}
 
-	var faults []string
+	faults := forgetful(info)
 	demand := func(ok bool, fault string) {
 		if !ok {
 			faults = append(faults, fault)
@@ -87,8 +87,6 @@ func inspect(ctx context.Context, client *goredis.Client, sentinel bool) (durabi
 	}
 	demand(major >= 7, fmt.Sprintf("it is version %s: use 7.0 or later", version))
 	demand(info.Item("Cluster", "cluster_enabled") != "1", `it is a cluster: set "cluster-enabled no"`)
-	demand(info.Item("Memory", "maxmemory_policy") == "noeviction", `it may evict keys: set "maxmemory-policy noeviction"`)
-	demand(info.Item("Persistence", "aof_enabled") == "1", `it keeps no append-only file: set "appendonly yes"`)
 	demand(config["appendfsync"] == "always" || d.disk && config["appendfsync"] != "no",
 		`it cannot confirm that a write is on disk: set "appendfsync always"`)
 	demand(config["no-appendfsync-on-rewrite"] != "yes", `it stops syncing at times: set "no-appendfsync-on-rewrite no"`)
@@ -96,6 +94,17 @@ func inspect(ctx context.Context, client *goredis.Client, sentinel bool) (durabi
 		return d, errors.New(strings.Join(faults, "; "))
 	}
 	return d, nil
+}
+
+// forgetful names the settings under which Redis drops data.
+func forgetful(info *goredis.InfoCmd) (faults []string) {
+	if info.Item("Memory", "maxmemory_policy") != "noeviction" {
+		faults = append(faults, `it may evict keys: set "maxmemory-policy noeviction"`)
+	}
+	if info.Item("Persistence", "aof_enabled") != "1" {
+		faults = append(faults, `it keeps no append-only file: set "appendonly yes"`)
+	}
+	return faults
 }
 
 func checkFormat(ctx context.Context, client *goredis.Client) error {
@@ -109,9 +118,10 @@ func checkFormat(ctx context.Context, client *goredis.Client) error {
 	return err
 }
 
-// checkMemory leaves the last tenth of Redis's memory to work that has begun.
-func (s *Store) checkMemory(ctx context.Context) error {
-	info := s.client.InfoMap(ctx, "memory")
+// checkRoom leaves the last tenth of Redis's memory to work that has begun. It also
+// catches a server that has been set, or has failed over, to one that drops data.
+func (s *Store) checkRoom(ctx context.Context) error {
+	info := s.client.InfoMap(ctx, "memory", "persistence")
 	if info.Err() != nil {
 		return info.Err()
 	}
@@ -120,6 +130,8 @@ func (s *Store) checkMemory(ctx context.Context) error {
 	var full error
 	if limit > 0 && used > limit/10*9 {
 		full = fmt.Errorf("%w: Redis uses %d MB and its maxmemory is %d MB", store.ErrFull, used>>20, limit>>20)
+	} else if faults := forgetful(info); faults != nil {
+		full = fmt.Errorf("store: Redis: %s", strings.Join(faults, "; "))
 	}
 	s.full.Store(&full)
 	return nil

@@ -12,6 +12,8 @@
 --                       its holder in the consumer group, and deleted on release
 --   holders             sorted set of holders by the end of their lease
 --   claims:HOLDER       hash of queue to the last Claim's number and answer
+--   reviewed:HOLDER     how many doubts the holder had at its last review
+--   snapshot            only during one: hash of what keys held when it began
 
 local call = redis.call
 local P, GROUP, NOBODY, NEVER = 'tutti:', 'holders', '', math.huge
@@ -34,6 +36,38 @@ local function announce(news) call('PUBLISH', channel, news) end
 local function serverMicros()
   local time = call('TIME')
   return time[1] * 1e6 + time[2]
+end
+
+-- Snapshots. While one is being read, each write first saves what it would change.
+
+local SNAPSHOT, SNAPSHOT_LIFE, PAGE = P .. 'snapshot', 60000, 256
+
+local snapshotting
+local function isSnapshotting()
+  if snapshotting == nil then snapshotting = call('EXISTS', SNAPSHOT) == 1 end
+  return snapshotting
+end
+
+local function isStream(key) return string.find(key, P .. 'stream:', 1, true) == 1 end
+
+-- contents gives a hash, or a stretch of a stream without what was appended later.
+local function contents(key, from, count)
+  if not isStream(key) then return call('HGETALL', key) end
+  local length = tonumber(call('HGET', SNAPSHOT, 'length:' .. key)) or call('LLEN', key)
+  local stop = math.min(from + count, length)
+  return from < stop and call('LRANGE', key, from, stop - 1) or {}
+end
+
+local function toAppend(key)
+  if isSnapshotting() then call('HSETNX', SNAPSHOT, 'length:' .. key, call('LLEN', key)) end
+  return key
+end
+
+local function toChange(key)
+  if isSnapshotting() and call('HEXISTS', SNAPSHOT, key) == 0 then
+    call('HSET', SNAPSHOT, key, cmsgpack.pack(contents(key, 0, math.huge)))
+  end
+  return key
 end
 
 -- Holders. Leases go by Redis's clock, in milliseconds.
@@ -79,6 +113,7 @@ local function loadTask(queue, id)
 end
 
 local function saveTask(t)
+  toChange(P .. 'tasks:' .. t.queue)
   if t.holder == NOBODY and t.due == NEVER then
     call('HDEL', P .. 'tasks:' .. t.queue, t.id)
     return
@@ -107,6 +142,14 @@ local function handOut(t)
   call('XREADGROUP', 'GROUP', GROUP, me, 'COUNT', 1, 'STREAMS', work, '>')
 end
 
+local function heldBy(holder, queue)
+  local ids = {}
+  for i, entry in ipairs(call('XREADGROUP', 'GROUP', GROUP, holder, 'STREAMS', P .. 'work:' .. queue, '0')[1][2]) do
+    ids[i] = entry[2][2]
+  end
+  return ids
+end
+
 -- reclaim makes due whatever is pending for holders that have gone.
 local function reclaim(queue)
   local work = P .. 'work:' .. queue
@@ -114,8 +157,8 @@ local function reclaim(queue)
   for _, consumer in ipairs(call('XINFO', 'CONSUMERS', work, GROUP)) do
     local holder = consumer[2]
     if isGone(holder) then
-      for _, entry in ipairs(call('XREADGROUP', 'GROUP', GROUP, holder, 'STREAMS', work, '0')[1][2]) do
-        local t = loadTask(queue, entry[2][2])
+      for _, id in ipairs(heldBy(holder, queue)) do
+        local t = loadTask(queue, id)
         release(t)
         t.due = math.min(t.due, now)
         saveTask(t)
@@ -126,12 +169,12 @@ local function reclaim(queue)
   end
 end
 
--- changeTask returns 1 for a Take that got the lease.
+-- changeTask returns the lease that a Take got, which is its entry in the work stream.
 local function changeTask(op, queue, id, at)
-  local t, taken = loadTask(queue, id), 0
+  local t, taken = loadTask(queue, id), ''
   if op == 'take' then
     if t.holder == NOBODY or isGone(t.holder) then handOut(t) end
-    if t.holder == me then taken = 1 else wake(t, now) end
+    if t.holder == me then taken = t.entry else wake(t, now) end
   elseif op == 'release' and t.holder == me then
     release(t)
     t.due = math.min(at, t.woken)
@@ -153,6 +196,17 @@ end
 
 local api = {}
 
+local function leasesHold()
+  -- A Take that was given up for lost must not arrive after the review.
+  local doubts = tonumber(arg())
+  if doubts >= 0 and doubts < (tonumber(call('GET', P .. 'reviewed:' .. me)) or 0) then return false end
+  for _ = 1, arg() do
+    local state, held = call('HGET', P .. 'tasks:' .. arg(), arg()) or '', me .. '|' .. arg() .. '|'
+    if string.sub(state, 1, #held) ~= held then return false end
+  end
+  return true
+end
+
 local function expectationsHold()
   for _ = 1, arg() do
     local stream, at, entries = arg(), arg(), arg()
@@ -170,31 +224,33 @@ end
 -- A script is not rolled back, so nothing below the checks may fail. Redis
 -- refuses a script for lack of memory only at its first write.
 function api.commit()
-  local sync, start = arg() == '1', position
+  local sync = arg() == '1'
+  if not leasesHold() then return false end
+  local start = position
   if not expectationsHold() then return false end
   position = start
   -- Waiting for the disk means nothing unless this connection has written.
   local version = sync and nextVersion()
   for _ = 1, arg() do
     local stream, _, entries = arg(), arg(), tonumber(arg())
-    for _ = 1, entries do call('RPUSH', P .. 'stream:' .. stream, arg()) end
+    for _ = 1, entries do call('RPUSH', toAppend(P .. 'stream:' .. stream), arg()) end
     if entries > 0 then announce('appended ' .. stream) end
   end
   for _ = 1, arg() do
     local key, _, delete, value = arg(), arg(), arg() == '1', arg()
     if delete then
-      call('DEL', P .. 'record:' .. key)
+      call('DEL', toChange(P .. 'record:' .. key))
       call('ZREM', P .. 'records', key)
     else
       version = version or nextVersion()
-      call('HSET', P .. 'record:' .. key, 'version', version, 'value', value)
+      call('HSET', toChange(P .. 'record:' .. key), 'version', version, 'value', value)
       call('ZADD', P .. 'records', 0, key)
     end
   end
-  for _ = 1, arg() do call('HINCRBY', P .. 'counters:' .. arg(), arg(), arg()) end
+  for _ = 1, arg() do call('HINCRBY', toChange(P .. 'counters:' .. arg()), arg(), arg()) end
   local taken = {}
   for i = 1, arg() do taken[i] = changeTask(arg(), arg(), arg(), timeOf(arg())) end
-  for _ = 1, arg() do call('UNLINK', P .. arg()) end
+  for _ = 1, arg() do call('UNLINK', toChange(P .. arg())) end
   return taken
 end
 
@@ -243,9 +299,46 @@ function api.beat()
   return 1
 end
 
-function api.leave()
-  dismiss(me)
+function api.dismiss()
+  dismiss(arg())
   return 1
+end
+
+function api.alone()
+  return call('ZCOUNT', HOLDERS, digits(renew()), '+inf') == 1 and 1 or 0
+end
+
+function api.review()
+  call('SET', P .. 'reviewed:' .. me, arg(), 'EX', 3600)
+  for queue in arg do
+    for _, id in ipairs(call('EXISTS', P .. 'work:' .. queue) == 1 and heldBy(me, queue) or {}) do
+      changeTask('wake', queue, id, now)
+    end
+  end
+  return 1
+end
+
+function api.beginSnapshot()
+  local reader = call('HGET', SNAPSHOT, 'reader')
+  if reader and not isGone(reader) then return 0 end
+  call('UNLINK', SNAPSHOT)
+  call('HSET', SNAPSHOT, 'reader', me)
+  return call('PEXPIRE', SNAPSHOT, SNAPSHOT_LIFE)
+end
+
+-- readSnapshot returns a hash as it was, or a page of a stream.
+function api.readSnapshot()
+  local key, from = arg(), tonumber(arg())
+  if call('HGET', SNAPSHOT, 'reader') ~= me then return redis.error_reply('the snapshot has lapsed') end
+  if call('PTTL', SNAPSHOT) < SNAPSHOT_LIFE * 0.9 then call('PEXPIRE', SNAPSHOT, SNAPSHOT_LIFE) end
+  local saved = call('HGET', SNAPSHOT, key)
+  if not saved then return contents(key, from, PAGE) end
+  saved = cmsgpack.unpack(saved)
+  return isStream(key) and {unpack(saved, from + 1, math.min(from + PAGE, #saved))} or saved
+end
+
+function api.endSnapshot()
+  return call('HGET', SNAPSHOT, 'reader') == me and call('UNLINK', SNAPSHOT) or 0
 end
 
 function api.read()

@@ -44,16 +44,26 @@ func (s *Store) dueAt(queue, at string) {
 }
 
 func (s *Store) beat(ctx context.Context) error {
-	if err := s.checkMemory(ctx); err != nil {
+	if err := s.checkRoom(ctx); err != nil {
 		return err
 	}
 	return s.call(ctx, "beat").Err()
 }
 
+// review makes due every task that Redis says this Store holds. After a lost reply
+// or a failover, that may include some that nobody here is working on.
+func (s *Store) review(ctx context.Context, doubts int64) error {
+	args := []any{doubts}
+	for _, queue := range s.hub.Queues() {
+		args = append(args, queue)
+	}
+	return s.call(ctx, "review", args...).Err()
+}
+
 func (s *Store) keepAlive(ctx context.Context) {
 	ticker := time.NewTicker(s.lease / beatsPerLease)
 	defer ticker.Stop()
-	away := false
+	away, reviewed := false, int64(0)
 	for {
 		select {
 		case <-ctx.Done():
@@ -63,6 +73,11 @@ func (s *Store) keepAlive(ctx context.Context) {
 		// One dead connection must not use up the whole lease.
 		attempt, cancel := context.WithTimeout(ctx, s.lease/3)
 		err := s.beat(attempt)
+		if doubts := s.doubts.Load(); err == nil && doubts != reviewed {
+			if err = s.review(attempt, doubts); err == nil {
+				reviewed = doubts
+			}
+		}
 		cancel()
 		if away && err == nil {
 			s.hub.Everything()
@@ -86,7 +101,10 @@ func (s *Store) listen() {
 			if len(fields) == 3 && (fields[0] == "" || fields[0] == s.holder) {
 				s.dueAt(fields[2], fields[1])
 			}
-		default: // a holder has gone, or the connection is new and news was missed
+		case "gone":
+			s.hub.Everything()
+		default: // The connection is new, so news was missed, and Redis may have lost writes.
+			s.doubts.Add(1)
 			s.hub.Everything()
 		}
 	}

@@ -42,6 +42,8 @@ func Run(t *testing.T, backend Backend) {
 		"LargeBatch":                 largeBatch,
 		"RacingWriters":              racingWriters,
 		"Watch":                      watch,
+		"SnapshotIsOfOneMoment":      snapshotIsOfOneMoment,
+		"Alone":                      alone,
 		"Lifecycle":                  lifecycle,
 		"Wake":                       wake,
 		"ClaimOrderAndLimit":         claimOrderAndLimit,
