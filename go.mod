@@ -2,6 +2,8 @@ module github.com/tutti/tutti
 
 go 1.26.6
 
+ignore node_modules
+
 require (
 	charm.land/catwalk v0.52.1 // indirect
 	github.com/Shopify/toxiproxy/v2 v2.11.0 // indirect
@@ -23,6 +25,7 @@ require (
 	github.com/go-json-experiment/json v1.27.2 // indirect
 	github.com/go-logr/logr v1.4.2 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
+	github.com/go-redsync/redsync/v4 v4.18.1 // indirect
 	github.com/go-telegram/bot v1.30.0 // indirect
 	github.com/goccy/go-json v0.12.0 // indirect
 	github.com/goccy/go-yaml v1.19.2 // indirect

@@ -242,11 +242,11 @@ func TestKeys(t *testing.T) {
 
 // TestOctokitExamples holds each answer against a plain decoding of the payload.
 func TestOctokitExamples(t *testing.T) {
-	path := os.Getenv("TUTTI_TEST_OCTOKIT")
-	if path == "" {
-		t.Skip("set TUTTI_TEST_OCTOKIT to api.github.com/index.json of npm's @octokit/webhooks-examples")
+	npm := os.Getenv("TUTTI_TEST_NPM")
+	if npm == "" {
+		t.Skip("set TUTTI_TEST_NPM to a folder whose node_modules holds @octokit/webhooks-examples")
 	}
-	data, err := os.ReadFile(path)
+	data, err := os.ReadFile(npm + "/node_modules/@octokit/webhooks-examples/api.github.com/index.json")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -84,9 +84,9 @@ func startEmulate(b *channeltest.Bot, dir string) (address string) {
 }
 
 func TestAgainstEmulate(t *testing.T) {
-	dir := os.Getenv("TUTTI_EMULATE")
+	dir := os.Getenv("TUTTI_TEST_NPM")
 	if dir == "" {
-		t.Skip("set TUTTI_EMULATE to a folder in which you ran: npm install emulate@" + emulateVersion)
+		t.Skip("set TUTTI_TEST_NPM to a folder in which you ran: npm install emulate@" + emulateVersion)
 	}
 	var address string
 	b := channeltest.New(t, nil, func() channels.Channel {

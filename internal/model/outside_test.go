@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// These tests run the clients against servers written by others. docs/models.md
+// These tests run the clients against servers written by others. docs/development.md
 // says how to turn them on.
 
 const aimockFixtures = `{"fixtures": [
@@ -28,10 +28,11 @@ const aimockFixtures = `{"fixtures": [
 const skySchema = `{"type":"object","required":["sky"],"properties":{"sky":{"type":"string","enum":["blue","green"]}}}`
 
 func startAimock(t *testing.T) (url string) {
-	program := os.Getenv("TUTTI_TEST_AIMOCK")
-	if program == "" {
-		t.Skip("set TUTTI_TEST_AIMOCK to the llmock program of @copilotkit/aimock")
+	npm := os.Getenv("TUTTI_TEST_NPM")
+	if npm == "" {
+		t.Skip("set TUTTI_TEST_NPM to a folder whose node_modules holds @copilotkit/aimock")
 	}
+	program := filepath.Join(npm, "node_modules/.bin/llmock")
 	fixtures := filepath.Join(t.TempDir(), "fixtures.json")
 	must(t, os.WriteFile(fixtures, []byte(aimockFixtures), 0o600))
 	cmd := exec.CommandContext(t.Context(), program, "-h", "127.0.0.1", "-p", "0", "-f", fixtures)
