@@ -17,10 +17,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tutti/tutti/channels"
-	"github.com/tutti/tutti/internal/model"
+	"github.com/tutti/tutti/internal/eval"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
 	"github.com/tutti/tutti/internal/store"
+	"github.com/tutti/tutti/internal/store/redis"
 	"github.com/tutti/tutti/internal/tool"
 	"github.com/tutti/tutti/internal/tool/mcp"
 	"github.com/tutti/tutti/scheduler"
@@ -42,7 +43,7 @@ type Options struct {
 	wrap  func(tool.Tool) tool.Tool
 	adapt func(store.Store) store.Store
 	// wrapAgent stands before an agent that brings its own tools.
-	wrapAgent func(model.Client) model.Client
+	wrapAgent func(eval.Remote) eval.Remote
 	// deviceDir, if set, is where a scratch gateway finds the real one's key for OpenClaw.
 	deviceDir string
 }
@@ -52,6 +53,7 @@ type Gateway struct {
 	options   Options
 	log       zerolog.Logger
 	db        store.Store
+	shared    *redis.Store // db, if it is one that replicas share
 	dir       string
 	service   *service.Service
 	server    *server // nil unless options.Server
@@ -95,6 +97,10 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 	if g.db, err = openStore(context.Background(), t); err != nil {
 		return nil, err
 	}
+	var relay service.Relay
+	if g.shared, _ = g.db.(*redis.Store); g.shared != nil {
+		relay = g.shared
+	}
 	if options.adapt != nil {
 		g.db = options.adapt(g.db)
 	}
@@ -107,7 +113,7 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 		return nil, err
 	}
 	g.service = service.New(service.Options{
-		Store: g.db, Dir: g.dir, Local: !options.Server, Served: g.Served, Ended: g.ended, Log: g.log,
+		Store: g.db, Relay: relay, Dir: g.dir, Local: !options.Server, Served: g.Served, Ended: g.ended, Log: g.log,
 		Crew:    func() *scheduler.Crew { return g.current.Load().crew },
 		Channel: func(name string) channels.Channel { return g.current.Load().channels[name].Channel },
 	})

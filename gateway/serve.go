@@ -14,7 +14,7 @@ import (
 
 	"github.com/tutti/tutti/gateway/chat"
 	"github.com/tutti/tutti/internal/store"
-	"github.com/tutti/tutti/internal/store/owner"
+	"github.com/tutti/tutti/internal/store/redis"
 	"github.com/tutti/tutti/internal/workspace"
 	"github.com/tutti/tutti/team"
 )
@@ -78,8 +78,8 @@ func (g *Gateway) Served() bool {
 	if g.server != nil {
 		return true
 	}
-	if isShared(g.Team().Store) {
-		filled, _ := owner.Role{Store: g.db, Name: choresRole}.Filled(context.Background()) // In doubt, none is.
+	if g.shared != nil {
+		filled, _ := g.shared.Filled(context.Background(), choresRole) // In doubt, none is.
 		return filled
 	}
 	lock := flock.New(filepath.Join(g.dir, serveLock))
@@ -105,8 +105,8 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	g.reloading.Unlock()
 	s.tasks.Go(func() { g.service.ServeJobs(ctx) })
 	s.tasks.Go(func() { g.service.Watch(ctx) })
-	s.tasks.Go(func() { s.alone(ctx, owner.Role{Name: choresRole}, s.chores) })
-	if s.lock == nil { // Each replica has a disk of its own.
+	s.tasks.Go(func() { s.alone(ctx, redis.Role{Name: choresRole}, s.chores) })
+	if s.shared != nil { // Each replica has a disk of its own.
 		s.tasks.Go(func() { s.every(ctx, time.Hour, sweepEvery, "cannot remove idle workspaces", s.sweepWorkspaces) })
 	}
 	g.log.Info().Str("team", g.Team().Name).Stringer("listen", g.Addr()).Msg("serving")
@@ -169,15 +169,15 @@ func (s *server) listen(name string, c channel) *listener {
 			return
 		}
 		// Discord does not send again what nobody heard, and bears two connections.
-		s.alone(ctx, owner.Role{Name: name, Stubborn: name == "discord", Standby: func() { s.service.ChannelStandby(name) }}, listen)
+		s.alone(ctx, redis.Role{Name: name, Stubborn: name == "discord", Standby: func() { s.service.ChannelStandby(name) }}, listen)
 	})
 	return l
 }
 
 // alone runs work in one replica at a time.
-func (s *server) alone(ctx context.Context, role owner.Role, work func(context.Context)) {
-	if role.Store = s.db; s.lock == nil {
-		role.Play(ctx, work)
+func (s *server) alone(ctx context.Context, role redis.Role, work func(context.Context)) {
+	if s.shared != nil {
+		s.shared.Play(ctx, role, work)
 	} else {
 		work(ctx)
 	}
@@ -187,7 +187,8 @@ func (s *server) chores(ctx context.Context) {
 	var both sync.WaitGroup
 	defer both.Wait()
 	both.Go(func() { s.every(ctx, 0, missedEvery, "cannot ask GitHub for missed deliveries", s.askForMissed) })
-	s.every(ctx, time.Minute, sweepEvery, "cannot apply retention", func(ctx context.Context) error {
+	interval := min(sweepEvery, max(s.Team().Limits.Retention.Duration, time.Second))
+	s.every(ctx, min(time.Minute, interval), interval, "cannot apply retention", func(ctx context.Context) error {
 		err := s.service.Sweep(ctx, time.Now())
 		idle, failure := s.service.SweepWorkspaces(time.Now())
 		return errors.Join(err, failure, workspace.Sweep(ctx, s.db, idle))

@@ -29,16 +29,16 @@ const maxFollowers = 10_000
 
 type follower struct {
 	mu      sync.Mutex
-	texts   map[string]view.Event
+	texts   map[string]liveText
 	written chan struct{}
 }
 
-func (f *followers) write(id, path, text string, reply bool) {
+func (f *followers) write(id string, text liveText) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	for _, one := range f.byRun[id] {
 		one.mu.Lock()
-		one.texts[path] = view.Event{Type: view.TextWritten, At: time.Now(), Path: path, Text: text, Reply: reply}
+		one.texts[text.Path] = text
 		one.mu.Unlock()
 		select {
 		case one.written <- struct{}{}:
@@ -48,7 +48,7 @@ func (f *followers) write(id, path, text string, reply bool) {
 }
 
 func (f *followers) add(id string) (_ *follower, remove func(), err error) {
-	one := &follower{texts: map[string]view.Event{}, written: make(chan struct{}, 1)}
+	one := &follower{texts: map[string]liveText{}, written: make(chan struct{}, 1)}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.count == maxFollowers {
@@ -68,17 +68,11 @@ func (f *followers) add(id string) (_ *follower, remove func(), err error) {
 	}, nil
 }
 
-func (f *follower) take() map[string]view.Event {
+func (f *follower) take() map[string]liveText {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer clear(f.texts)
 	return maps.Clone(f.texts)
-}
-
-func (f *follower) drop(path string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	delete(f.texts, path)
 }
 
 // Follow yields a run's events after the one numbered since, as they happen,
@@ -127,7 +121,8 @@ func (s *Service) follow(ctx context.Context, by run.Caller, id string, since in
 		return err
 	}
 	defer remove()
-	idle := time.NewTimer(quiet)
+	defer s.hearOthers(r.id)()
+	idle, turnEnds := time.NewTimer(quiet), map[string]int{}
 	for {
 		// Text is taken first, so that the step it belongs to is in what is read next.
 		texts := live.take()
@@ -136,11 +131,11 @@ func (s *Service) follow(ctx context.Context, by run.Caller, id string, since in
 			return err
 		}
 		for _, e := range events {
-			if step := writer(e); step != "" { // Its text so far must not come after its end.
-				delete(texts, step)
-				live.drop(step)
+			r.state.Apply(e)
+			if step := writer(e); step != "" {
+				turnEnds[step] = r.state.Length
 			}
-			if r.state.Apply(e); r.state.Length <= r.since {
+			if r.state.Length <= r.since {
 				continue
 			}
 			if v := s.eventView(r.state, e); v.Type != "" && !yield(v) {
@@ -158,8 +153,9 @@ func (s *Service) follow(ctx context.Context, by run.Caller, id string, since in
 				}
 			}
 		}
-		for _, e := range texts {
-			if e.Text = s.Crew().Mask.Partial(e.Text); !yield(e) {
+		for step, text := range texts {
+			e := view.Event{Type: view.TextWritten, At: time.Now(), Path: step, Text: s.Crew().Mask.Partial(text.Text), Reply: text.Reply}
+			if text.After >= turnEnds[step] && !yield(e) { // A turn's text must not come after its end.
 				return nil
 			}
 		}

@@ -180,11 +180,11 @@ func (r recorder) Progress(st *run.State, onlyIfShown bool) {
 }
 
 func (r recorder) Writing(st *run.State, path string, reply bool) func(string) {
-	id, chat, replyTo, key := st.ID, st.Request.Chat, st.Request.ReplyTo, replyKey(st.ID, st.Said)
+	chat, replyTo, key := st.Request.Chat, st.Request.ReplyTo, replyKey(st.ID, st.Said)
 	reply = reply && st.Replied == ""
-	shown := 0
+	shown, write := 0, r.writing(st, path, reply)
 	return func(soFar string) {
-		r.followers.write(id, path, soFar, reply)
+		write(soFar)
 		if !reply || chat == "" || shown > maxDraft && len(soFar) > shown {
 			return
 		}

@@ -28,6 +28,8 @@ import (
 // Options configure a Service.
 type Options struct {
 	Store store.Store
+	// Relay is nil unless the store is shared by replicas.
+	Relay Relay
 	// Crew and Channel return what is in force; Channel gives nil for an unknown name.
 	Crew    func() *scheduler.Crew
 	Channel func(name string) channels.Channel

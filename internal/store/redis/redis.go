@@ -49,6 +49,7 @@ type Store struct {
 	channel    string
 	durability durability
 	hub        notify.Hub
+	topics     topics
 	full       atomic.Pointer[error]
 	claims     sync.Map // queue name to *claimCount
 	// doubts counts the times that this Store has lost track of what it holds.
@@ -85,7 +86,9 @@ func Open(url string, opts Options) (*Store, error) {
 		s.disconnect()
 		return nil, fmt.Errorf("open the Redis store: %w", err)
 	}
+	s.topics.connection = client.Subscribe(ctx)
 	s.background.Go(s.listen)
+	s.background.Go(s.relay)
 	s.background.Go(func() { s.keepAlive(ctx) })
 	return s, nil
 }
@@ -133,6 +136,7 @@ func (s *Store) Close() error {
 	}
 	s.stop()
 	s.news.Close()
+	s.topics.connection.Close()
 	s.background.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
