@@ -16,6 +16,7 @@ import (
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/agent"
+	"github.com/tutti/tutti/internal/eval"
 	"github.com/tutti/tutti/internal/model"
 	"github.com/tutti/tutti/internal/openclaw"
 	"github.com/tutti/tutti/internal/run"
@@ -77,15 +78,17 @@ const openClawRoom = 8 << 20
 // addOpenClaw adds the models that are OpenClaw agents.
 func (g *Gateway) addOpenClaw(t *team.Team, models map[string]agent.Model) {
 	for name, m := range t.Models {
-		if m.Provider != openclaw.Provider {
-			continue
+		if m.Provider == openclaw.Provider {
+			models[name] = agent.Model{Client: g.remote(t, name), Room: func() int { return openClawRoom }}
 		}
-		var client model.Client = g.openClawAgent(t, name)
-		if g.options.wrapAgent != nil {
-			client = g.options.wrapAgent(client)
-		}
-		models[name] = agent.Model{Client: client, Room: func() int { return openClawRoom }}
 	}
+}
+
+func (g *Gateway) remote(t *team.Team, name string) eval.Remote {
+	if g.options.wrapAgent != nil {
+		return g.options.wrapAgent(g.openClawAgent(t, name))
+	}
+	return g.openClawAgent(t, name)
 }
 
 // addOpenClawTool gives an agent the tool through which its approvals pass the gate.
@@ -117,7 +120,7 @@ func (g *Gateway) abortOpenClaw(st *run.State) {
 				req.Key = fmt.Sprintf("%s/%s/turn%d", st.ID, n.Path, i+1)
 			}
 		}
-		remote, id := g.openClawAgent(t, name), st.ID
+		remote, id := g.remote(t, name), st.ID
 		g.openClaws.aborting.Go(func() {
 			if err := remote.Abort(context.Background(), req); err != nil {
 				g.log.Warn().Err(err).Str("run", id).Msg("cannot tell OpenClaw to stop")

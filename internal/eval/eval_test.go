@@ -141,9 +141,10 @@ cases:
   - {message: ops 4, expect: {agents: writer, or: {agents: ops}}}
   - {message: nobody 5, expect: {agents: lead}}
   - {message: ops 6}
+  - {message: lead 7, setup: [no-such-program], expect: {agents: lead}}
 `)).Run(t.Context(), nil)
-	want := &view.Routing{Right: 3, Total: 5, Baseline: 3, Commonest: "ops", Confusion: map[string]map[string]int{
-		"ops": {"ops": 1, "writer": 1}, "writer": {"writer": 2}, "lead": {"fallback": 1},
+	want := &view.Routing{Right: 3, Total: 6, Baseline: 3, Commonest: "ops", Confusion: map[string]map[string]int{
+		"ops": {"ops": 1, "writer": 1}, "writer": {"writer": 2}, "lead": {"fallback": 1, "error": 1},
 	}}
 	if !reflect.DeepEqual(r.Routing, want) || r.Model != "echo" || len(server.Requests()) != 6 {
 		t.Errorf("got %+v from %s in %d calls", r.Routing, r.Model, len(server.Requests()))

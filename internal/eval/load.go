@@ -18,52 +18,12 @@ import (
 func Load(file string, t *team.Team, tools []string, params map[string]string) (*Suite, error) {
 	s := &Suite{file: file}
 	err := team.Decode(file, s, func(faults team.Checker) {
-		var pairs []string
-		for name, value := range s.Params {
-			if given, ok := params[name]; ok {
-				value = given
-			}
-			pairs = append(pairs, "{"+name+"}", value)
-		}
-		if pairs != nil {
-			fill(reflect.ValueOf(&s.Setting), strings.NewReplacer(pairs...))
-			fill(reflect.ValueOf(s.Cases), strings.NewReplacer(pairs...))
+		if !s.fillParams(params) {
+			faults.Fault("params", "with params filled in, the suite grows by more than %d MB", maxFilled>>20)
 		}
 		checker{faults, t, tools}.suite(s)
 	})
 	return s, err
-}
-
-// fill replaces placeholders in every string under v, once.
-func fill(v reflect.Value, r *strings.Replacer) {
-	filled := func(original reflect.Value) reflect.Value {
-		copied := reflect.New(original.Type()).Elem()
-		copied.Set(original)
-		fill(copied, r)
-		return copied
-	}
-	switch v.Kind() {
-	case reflect.String:
-		v.SetString(r.Replace(v.String()))
-	case reflect.Pointer:
-		fill(v.Elem(), r)
-	case reflect.Interface:
-		if !v.IsNil() {
-			v.Set(filled(v.Elem()))
-		}
-	case reflect.Struct:
-		for _, field := range v.Fields() {
-			fill(field, r)
-		}
-	case reflect.Slice:
-		for i := range v.Len() {
-			fill(v.Index(i), r)
-		}
-	case reflect.Map:
-		for key, value := range v.Seq2() {
-			v.SetMapIndex(key, filled(value))
-		}
-	}
 }
 
 // checker finds what could never hold, or would hold only through a slip.

@@ -119,11 +119,16 @@ func routing(cases []Case, results []view.CaseResult) *view.Routing {
 	}
 	var expected []Expect
 	for _, result := range results {
-		for i, step := range result.Steps {
+		steps, taken := byName[result.Name].Steps, result.Steps
+		// Leaving out a step that timed out would flatter a slow model.
+		if n := len(taken); result.Error != "" && n < len(steps) && !steps[n].Expect.Route.isZero() {
+			taken = append(slices.Clip(taken), view.StepResult{Wanted: steps[n].Expect.Route.String(), Route: string(view.Errored)})
+		}
+		for i, step := range taken {
 			if step.Wanted == "" {
 				continue
 			}
-			expected = append(expected, byName[result.Name].Steps[i].Expect)
+			expected = append(expected, steps[i].Expect)
 			if score.Confusion[step.Wanted] == nil {
 				score.Confusion[step.Wanted] = map[string]int{}
 			}

@@ -46,7 +46,11 @@ func (s *Stubs) take(runID string, c ToolCall) (_ Stub, stubbed bool) {
 		box.used[name]++
 		return answers[min(box.used[name], len(answers))-1], true
 	}
-	return answer, !team.Matches(box.real, name)
+	return answer, !box.runs(name)
+}
+
+func (b *toolbox) runs(name string) bool {
+	return len(b.answers[name]) == 0 && team.Matches(b.real, name)
 }
 
 // drain returns the calls since it was last asked.
@@ -72,12 +76,27 @@ func (t stubbedTool) Run(ctx context.Context, c tool.Call) (tool.Result, error) 
 	return t.Tool.Run(ctx, c)
 }
 
-// Agent stubs an agent whose own tools are out of the gate's sight.
-func (s *Stubs) Agent(c model.Client) model.Client { return stubbedAgent{c, s} }
+// Remote is an agent elsewhere, whose own tools are out of the gate's sight.
+type Remote interface {
+	model.Client
+	Abort(context.Context, model.Request) error
+}
+
+// Agent stubs a remote agent as a whole.
+func (s *Stubs) Agent(r Remote) Remote { return stubbedAgent{r, s} }
 
 type stubbedAgent struct {
-	model.Client
+	Remote
 	stubs *Stubs
+}
+
+// Abort leaves alone an agent that was never asked.
+func (a stubbedAgent) Abort(ctx context.Context, req model.Request) error {
+	runID, _, _ := strings.Cut(req.Key, "/")
+	if box, ok := a.stubs.byRun.Load(runID); ok && box.(*toolbox).runs(AgentTool) {
+		return a.Remote.Abort(ctx, req)
+	}
+	return nil
 }
 
 func (a stubbedAgent) Generate(ctx context.Context, req model.Request, onText func(string)) (model.Response, error) {
@@ -85,7 +104,7 @@ func (a stubbedAgent) Generate(ctx context.Context, req model.Request, onText fu
 	stub, ok := a.stubs.take(runID, ToolCall{Tool: AgentTool})
 	switch {
 	case !ok:
-		return a.Client.Generate(ctx, req, onText)
+		return a.Remote.Generate(ctx, req, onText)
 	case stub.Fail:
 		return model.Response{}, errors.New(stub.Output)
 	}

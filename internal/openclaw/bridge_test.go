@@ -172,12 +172,13 @@ func TestSessionsFollowConversations(t *testing.T) {
 func TestStreamsAndOutlivesABrokenConnection(t *testing.T) {
 	seen := make(chan struct{})
 	b, fake := withFake(t, "", func(r *fakeopenclaw.Run) (string, error) {
-		for {
+		// Text is live only, so it goes on changing until the test has seen some.
+		for i := 0; ; i++ {
 			select {
 			case <-seen:
 				return "half and half", nil
 			case <-time.After(time.Millisecond):
-				r.Write("half and ")
+				r.Write(fmt.Sprint("half and ", i))
 			}
 		}
 	})
