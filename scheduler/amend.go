@@ -33,11 +33,11 @@ func (s *Scheduler) amend(ctx context.Context, id string, change func(*journal) 
 			return err
 		}
 		j.flush(s.Observer)
-		queue := queueOf(&state.Request)
-		tx.Task(store.Wake, queue, id, j.now)
+		q := queueOf(&state.Request)
+		tx.Task(store.Wake, q.String(), id, j.now)
 		if !s.Local || !s.Served() {
 			// A person is waiting, so this goes ahead of any backlog.
-			tx.Committed(func() { s.resume(queue, id) })
+			tx.Committed(func() { s.resume(q, id) })
 		}
 		return nil
 	})

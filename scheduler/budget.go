@@ -84,7 +84,7 @@ func (p *pass) askForMore(c ledger.Cap) (_ *run.Result, ok bool) {
 	})
 	switch {
 	case d == nil && c.Key != "":
-		control.WakeOnChange(p.tx, p.d.queue, p.d.id)
+		control.WakeOnChange(p.tx, p.d.queue.String(), p.d.id)
 		p.wakeAt(c.Renews)
 		fallthrough
 	case d == nil:

@@ -26,9 +26,10 @@ const (
 // waits has no driver.
 type driver struct {
 	*Scheduler
-	id, queue string
-	since     time.Time
-	poke      chan struct{}
+	id    string
+	queue queue
+	since time.Time
+	poke  chan struct{}
 	// stale says that someone else may have written to the journal.
 	stale atomic.Bool
 
@@ -141,7 +142,7 @@ func (d *driver) refresh() error {
 	stale := d.stale.Swap(false)
 	if !d.held {
 		var b store.Batch
-		task := b.Task(store.Take, d.queue, d.id, time.Time{})
+		task := b.Task(store.Take, d.queue.String(), d.id, time.Time{})
 		if err := d.Store.Commit(d.alive, &b); err != nil {
 			return err
 		}
@@ -155,7 +156,7 @@ func (d *driver) refresh() error {
 	}
 	if errors.Is(err, run.ErrNotFound) {
 		var b store.Batch
-		b.Task(store.Release, d.queue, d.id, time.Time{})
+		b.Task(store.Release, d.queue.String(), d.id, time.Time{})
 		err = errors.Join(err, d.Store.Commit(d.alive, &b))
 	}
 	return err

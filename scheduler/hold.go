@@ -171,7 +171,7 @@ func (p *pass) override(f frame, n *run.Node, freezes []freeze) (_ *run.Result, 
 			return run.Wait{Kind: run.Override, Text: frozen.why, Calls: []run.Call{*n.Call}, Policy: p.crew.Gate.Overriders(n.Call)}
 		})
 		if d == nil {
-			control.WakeOnChange(p.tx, p.d.queue, p.d.id)
+			control.WakeOnChange(p.tx, p.d.queue.String(), p.d.id)
 			p.wakeAt(frozen.until)
 			return nil, false
 		}
@@ -200,7 +200,7 @@ func (p *pass) unpaused(f frame, n *run.Node) (_ *run.Result, ok bool) {
 // heldUp leaves a node waiting until someone changes the controls.
 func (p *pass) heldUp(f frame, path, why string) *run.Result {
 	if f.stop == nil {
-		control.WakeOnChange(p.tx, p.d.queue, p.d.id)
+		control.WakeOnChange(p.tx, p.d.queue.String(), p.d.id)
 		p.block(path, why)
 	}
 	return f.stop

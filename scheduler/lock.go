@@ -63,7 +63,7 @@ func (p *pass) acquire(path, name string) bool {
 	}
 	l := p.lock(name)
 	if p.place(l, path) < 0 {
-		l.queue = append(l.queue, Place{Run: p.d.id, Path: path, Queue: p.d.queue, Who: p.state.Request.By.String(), Since: p.now})
+		l.queue = append(l.queue, Place{Run: p.d.id, Path: path, Queue: p.d.queue.String(), Who: p.state.Request.By.String(), Since: p.now})
 		l.changed = true
 	}
 	if p.place(l, path) == 0 {

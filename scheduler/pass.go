@@ -137,16 +137,16 @@ func (p *pass) commit() error {
 	switch {
 	case !d.held && !d.fresh:
 		if len(p.events) > 0 {
-			p.tx.Task(store.Wake, d.queue, d.id, p.now)
+			p.tx.Task(store.Wake, d.queue.String(), d.id, p.now)
 		}
 	case !keep:
-		p.tx.Task(store.Release, d.queue, d.id, p.next)
+		p.tx.Task(store.Release, d.queue.String(), d.id, p.next)
 	default:
 		if d.fresh {
-			p.tx.Task(store.Take, d.queue, d.id, time.Time{})
+			p.tx.Task(store.Take, d.queue.String(), d.id, time.Time{})
 		}
 		if !p.busy && !p.next.IsZero() {
-			p.tx.Task(store.Wake, d.queue, d.id, p.next)
+			p.tx.Task(store.Wake, d.queue.String(), d.id, p.next)
 		}
 	}
 	if err := p.tx.Commit(); err != nil {

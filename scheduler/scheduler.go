@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/tutti/tutti/classifier"
 	"github.com/tutti/tutti/internal/agent"
@@ -66,20 +67,6 @@ type Options struct {
 	Log    zerolog.Logger
 }
 
-// Runs that people start and runs that machines start queue apart, so that a
-// flood of webhooks leaves room for chat.
-const (
-	peopleQueue  = "runs"
-	triggerQueue = "triggered"
-)
-
-func queueOf(r *run.Request) string {
-	if r.By.IsTrigger() {
-		return triggerQueue
-	}
-	return peopleQueue
-}
-
 // Scheduler is safe for concurrent use.
 type Scheduler struct {
 	Options
@@ -92,8 +79,9 @@ type Scheduler struct {
 
 	mu      sync.Mutex
 	drivers map[string]*driver
-	busy    map[string]int // drivers, by queue
-	backlog map[string]int // about how many runs wait for a driver, by queue
+	busy    int         // drivers that have a place
+	backlog [queues]int // about how many runs wait for one
+	senders map[string]*rate.Limiter
 	freed   chan struct{}
 	idle    *sync.Cond
 	claims  sync.WaitGroup
@@ -101,10 +89,7 @@ type Scheduler struct {
 
 // New starts a scheduler, which takes up unfinished runs at once.
 func New(o Options) *Scheduler {
-	s := &Scheduler{
-		Options: o, drivers: map[string]*driver{}, busy: map[string]int{}, backlog: map[string]int{},
-		freed: make(chan struct{}, 1),
-	}
+	s := &Scheduler{Options: o, drivers: map[string]*driver{}, senders: map[string]*rate.Limiter{}, freed: make(chan struct{}, 1)}
 	// Commands hold their locks in Dir, so two folders on one machine are two hosts.
 	name, _ := os.Hostname()
 	s.host = name + ":" + o.Dir
@@ -141,81 +126,25 @@ func (s *Scheduler) Stop(ctx context.Context) {
 func (s *Scheduler) Load() (working, backlog int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.drivers), s.backlog[peopleQueue] + s.backlog[triggerQueue]
-}
-
-func (s *Scheduler) claimLoop() {
-	var retry <-chan time.Time
-	for {
-		retry = nil
-		for _, queue := range []string{peopleQueue, triggerQueue} {
-			if err := s.claim(queue); err != nil && s.alive.Err() == nil {
-				s.Log.Warn().Err(err).Msg("cannot look for work")
-				retry = time.After(time.Second)
-			}
-		}
-		select {
-		case <-s.Store.Due(peopleQueue):
-		case <-s.Store.Due(triggerQueue):
-		case <-s.freed:
-		case <-retry:
-		case <-s.alive.Done():
-			return
-		}
-	}
-}
-
-func (s *Scheduler) claim(queue string) error {
-	s.mu.Lock()
-	room := s.room(queue)
-	s.mu.Unlock()
-	if s.Local {
-		room = 0
-	}
-	ids, err := s.Store.Claim(s.alive, queue, room)
-	for _, id := range ids {
-		s.resume(queue, id)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// A claim that filled its room may have left more behind.
-	if s.backlog[queue] = max(s.backlog[queue]-len(ids), 1); len(ids) < room || s.Local {
-		s.backlog[queue] = 0
-	} else if s.room(queue) > 0 {
-		signal(s.freed)
-	}
-	return err
-}
-
-// room is how many more runs of a queue may work at once. The caller holds mu.
-func (s *Scheduler) room(queue string) int {
-	if s.draining.Load() {
-		return 0
-	}
-	limit := s.Crew().Team.Limits.Concurrency
-	room := limit - s.busy[peopleQueue] - s.busy[triggerQueue]
-	if queue == triggerQueue {
-		room = min(room, limit-limit/8-s.busy[queue])
-	}
-	return max(room, 0)
+	return len(s.drivers), s.waiting()
 }
 
 // resume makes sure that a run's driver, new or not, looks at its journal again.
-func (s *Scheduler) resume(queue, id string) {
+func (s *Scheduler) resume(q queue, id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if d := s.drivers[id]; d != nil {
 		d.stale.Store(true)
 		d.wake()
 	} else if !s.draining.Load() || len(s.drivers) > 0 { // While Stop waits, a driver hands it back.
-		s.busy[queue]++
-		go s.register(queue, id).drive()
+		s.busy++
+		go s.register(q, id).drive()
 	}
 }
 
 // register adds a driver. The caller holds mu, and has counted it as busy.
-func (s *Scheduler) register(queue, id string) *driver {
-	d := &driver{Scheduler: s, id: id, queue: queue, since: time.Now(), poke: make(chan struct{}, 1)}
+func (s *Scheduler) register(q queue, id string) *driver {
+	d := &driver{Scheduler: s, id: id, queue: q, since: time.Now(), poke: make(chan struct{}, 1)}
 	s.drivers[id] = d
 	return d
 }
@@ -229,9 +158,9 @@ func (s *Scheduler) retire(d *driver) bool {
 	}
 	delete(s.drivers, d.id)
 	if !d.deferred {
-		s.busy[d.queue]--
+		s.busy--
 	}
-	if s.backlog[peopleQueue]+s.backlog[triggerQueue] > 0 {
+	if s.waiting() > 0 {
 		signal(s.freed)
 	}
 	if len(s.drivers) == 0 {

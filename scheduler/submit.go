@@ -45,6 +45,9 @@ func MarkSeen(tx *store.Tx, key, id string) {
 // Submit stores a request and starts on it. Once it returns nil, the run will
 // end even if this process does not. For a repeat it returns the first run's id.
 func (s *Scheduler) Submit(ctx context.Context, sub Submission) (id string, repeat bool, err error) {
+	s.mu.Lock()
+	sub.Flood = s.floods(sub.By)
+	s.mu.Unlock()
 	for conflicts := 0; ; conflicts++ {
 		if id, err = s.accept(ctx, sub); err == nil {
 			return id, false, nil
@@ -104,21 +107,21 @@ func (s *Scheduler) accept(ctx context.Context, sub Submission) (string, error) 
 }
 
 // admit gives a new run its driver. With no room, the driver only stores it.
-func (s *Scheduler) admit(queue string) (*driver, error) {
+func (s *Scheduler) admit(q queue) (*driver, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.draining.Load() {
 		return nil, ErrStopping
 	}
-	deferred := !s.Local && s.room(queue) == 0
-	if limit := s.Crew().Team.Limits.Backlog; deferred && s.backlog[queue] >= limit {
+	deferred := !s.Local && s.room(q) == 0
+	if limit := s.Crew().Team.Limits.Backlog; deferred && s.backlog[q] >= limit {
 		return nil, fmt.Errorf("%w (the limit is %d)", ErrBusy, limit)
 	}
-	d := s.register(queue, run.NewID(time.Now()))
+	d := s.register(q, run.NewID(time.Now()))
 	if d.deferred = deferred; deferred {
-		s.backlog[queue]++
+		s.backlog[q]++
 	} else {
-		s.busy[queue]++
+		s.busy++
 	}
 	return d, nil
 }

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 func newRig(b *testing.B, handler fakemodel.Handler, platforms ...string) *rig.Rig {
 	b.ReportMetric(0, "ns/op") // Each benchmark sets its own size, and reports what it is about.
-	r := rig.New(b, handler, platforms...)
+	r := rig.NewPatient(b, 5*time.Minute, handler, platforms...)
 	if dir := os.Getenv("TUTTI_BENCH_PROFILES"); dir != "" {
 		r.Env = append(r.Env, "TUTTI_CPU_PROFILE="+dir+"/"+strings.ReplaceAll(b.Name(), "/", "-")+".prof")
 	}

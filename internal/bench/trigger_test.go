@@ -4,12 +4,8 @@ package bench
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -22,30 +18,13 @@ import (
 	"github.com/tutti/tutti/internal/rig"
 )
 
-const secret = "the-benchmarks-secret"
-
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
-
-// post signs a request as GitHub does, and as Ana for the API.
-func post(r *rig.Rig, url, body string) []byte {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write([]byte(body))
-	req, _ := http.NewRequestWithContext(r.Ctx, http.MethodPost, url, strings.NewReader(body))
-	req.Header = http.Header{
-		"Content-Type": {"application/json"}, "X-Github-Event": {"push"},
-		"X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))}, "Authorization": {"Bearer token-of-ana"},
+// deliver posts a push, which must be taken.
+func deliver(r *rig.Rig, url string, i int) string {
+	a := r.GitHub(url, "push", push(i))
+	if a.Code >= 300 {
+		r.T.Error(a.Body)
 	}
-	resp, err := client.Do(req)
-	if err != nil {
-		r.T.Error(err)
-		return nil
-	}
-	defer resp.Body.Close()
-	answer, _ := io.ReadAll(resp.Body)
-	if resp.StatusCode >= 300 {
-		r.T.Errorf("%s: %s", resp.Status, answer)
-	}
-	return answer
+	return a.Body
 }
 
 func push(i int) string {
@@ -53,11 +32,11 @@ func push(i int) string {
 }
 
 func route(pipeline string) string {
-	return fmt.Sprintf("\npipelines: {p: {allow: ana, inputs: {v: {default: x}}, steps: %s}}\nwebhooks: [{path: /push, verify: github, secret: %s, when: body.ref == 'refs/heads/main', pipeline: p, vars: {v: body.after}}]", pipeline, secret)
+	return fmt.Sprintf("\npipelines: {p: {allow: ana, inputs: {v: {default: x}}, steps: %s}}\nwebhooks: [{path: /push, verify: github, secret: %s, when: body.ref == 'refs/heads/main', pipeline: p, vars: {v: body.after}}]", pipeline, rig.Secret)
 }
 
 func runOf(r *rig.Rig, s *rig.Server, i int) (run view.Run) {
-	r.Must(json.Unmarshal(post(r, s.URL+"/push?wait=5m", push(i)), &run))
+	r.Must(json.Unmarshal([]byte(deliver(r, s.URL+"/push?wait=5m", i)), &run))
 	if run.Status != view.Completed {
 		r.T.Fatalf("%s: %s", run.Status, run.Error)
 	}
@@ -79,12 +58,12 @@ func BenchmarkWebhooksAndWaitingApprovals(b *testing.B) {
 		time.Sleep(time.Second)
 		return took, memory(s.Process, "RssAnon")
 	}
-	deliver := func(first, count, atOnce int) load {
-		return drive(s.Process, count, atOnce, func(_, i int) { post(r, s.URL+"/push", push(first+i)) })
+	flood := func(first, count, atOnce int) load {
+		return drive(s.Process, count, atOnce, func(_, i int) { deliver(r, s.URL+"/push", first+i) })
 	}
 	emptyStart, emptyMemory := restart()
-	b.ReportMetric(deliver(-500, 500, 1).quantile(0.5), "new-run-ms-empty")
-	l := deliver(0, 100_000, 16)
+	b.ReportMetric(flood(-500, 500, 1).quantile(0.5), "new-run-ms-empty")
+	l := flood(0, 100_000, 16)
 	b.ReportMetric(l.perSecond(), "deliveries/s")
 	b.ReportMetric(l.quantile(0.99), "p99-ms")
 	b.ReportMetric(l.cpuEach(), "cpu-ms/delivery")
@@ -93,12 +72,14 @@ func BenchmarkWebhooksAndWaitingApprovals(b *testing.B) {
 	b.ReportMetric(ms(fullStart), "start-ms-100k")
 	b.ReportMetric(fullMemory-emptyMemory, "added-MB-100k")
 	b.ReportMetric(ms(drive(s.Process, 1, 1, func(int, int) { time.Sleep(5 * time.Second) }).cpu)/5, "idle-cpu-ms/s")
-	b.ReportMetric(deliver(100_000, 500, 1).quantile(0.5), "new-run-ms-100k")
+	b.ReportMetric(flood(100_000, 500, 1).quantile(0.5), "new-run-ms-100k")
 
 	var lags []time.Duration
 	for _, wait := range rig.JSON[[]view.Wait](r, "approvals")[:101] {
 		pressed := time.Now()
-		post(r, s.URL+"/v1/approvals/"+wait.ID, `{"option": "approve"}`)
+		if a := r.Send(http.MethodPost, s.URL+"/v1/approvals/"+wait.ID, `{"choice": "approve"}`, rig.As("ana")...); a.Code != http.StatusOK {
+			b.Fatal(a.Body)
+		}
 		lags = append(lags, (<-started).Sub(pressed))
 	}
 	slices.Sort(lags)

@@ -16,7 +16,7 @@ func alerting(r *rig.Rig) (*rig.Server, rig.Room) {
 	room := r.Group(0, "alerts")
 	return r.Start(fmt.Sprintf(deploy+`
 pipelines: {incident: [{agent: writer, task: "Look into {name}", reply: true}, {tool: deploy, args: {version: "{name}"}}]}
-webhooks: [{path: /alert, verify: bearer, secret: %s, when: body.status == "firing", pipeline: incident, vars: {name: body.commonLabels.alertname}, notify: %q}]`, hookSecret, room.Address)), room
+webhooks: [{path: /alert, verify: bearer, secret: %s, when: body.status == "firing", pipeline: incident, vars: {name: body.commonLabels.alertname}, notify: %q}]`, rig.Secret, room.Address)), room
 }
 
 func notification(name, status string, instance int) string {
@@ -27,17 +27,17 @@ func notification(name, status string, instance int) string {
 func TestAnAlertGroupKeepsOneThread(t *testing.T) {
 	onEachPlatform(t, rig.Obedient, func(t *testing.T, r *rig.Rig) {
 		s, room := alerting(r)
-		id := bearer(r, s.URL+"/alert", notification("DiskFull", "firing", 1)).ID
+		id := r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 1)).ID
 		head, card := room.Sees("Firing: DiskFull"), room.Card()
 		equal(t, card.Chat.Thread+card.ReplyTo, head.ID)
-		equal(t, bearer(r, s.URL+"/alert", notification("DiskFull", "firing", 2)).ID, id)
+		equal(t, r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 2)).ID, id)
 
 		p := r.Chats[0]
 		p.Say(fakechat.Post{Chat: room.Address, From: p.User("ben"), Text: "@ops which disk?", ReplyTo: head.ID})
 		room.Sees("ops says: which disk?")
 		holds(t, fmt.Sprint(asked(r, "ops")[0].Messages), "Look into DiskFull")
 
-		bearer(r, s.URL+"/alert", notification("DiskFull", "resolved", 1))
+		r.Bearer(s.URL+"/alert", notification("DiskFull", "resolved", 1))
 		room.Sees("Withdrawn", "the alert has resolved")
 		equal(t, room.Sees("Resolved: DiskFull").ID, head.ID)
 		equal(t, ended(r, id).Status, view.Cancelled)
@@ -49,7 +49,7 @@ func TestAnAlertStormIsBounded(t *testing.T) {
 	r := start(t, rig.Obedient, "telegram")
 	s, room := alerting(r)
 	for i := range 1000 {
-		if a := bearer(r, s.URL+"/alert", notification(fmt.Sprint("Down", i%500), "firing", i)); a.Code >= 300 {
+		if a := r.Bearer(s.URL+"/alert", notification(fmt.Sprint("Down", i%500), "firing", i)); a.Code >= 300 {
 			t.Fatal(a.Body)
 		}
 	}
@@ -69,7 +69,7 @@ func TestARealAlertmanagerTriggersARun(t *testing.T) {
 	s, room := alerting(r)
 	r.Write("alertmanager.yml", fmt.Sprintf(`
 route: {receiver: tutti, group_by: [alertname], group_wait: 0s, group_interval: 1s}
-receivers: [{name: tutti, webhook_configs: [{url: %q, http_config: {authorization: {credentials: %s}}}]}]`, s.URL+"/alert", hookSecret))
+receivers: [{name: tutti, webhook_configs: [{url: %q, http_config: {authorization: {credentials: %s}}}]}]`, s.URL+"/alert", rig.Secret))
 	address := r.FreeAddress()
 	cmd := exec.CommandContext(r.Ctx, program, "--config.file=alertmanager.yml", "--storage.path=am", "--web.listen-address="+address, "--cluster.listen-address=")
 	cmd.Dir = r.Dir

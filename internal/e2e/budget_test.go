@@ -35,7 +35,7 @@ func TestADaysCapWarnsPausesAndSparesATriggersOwnBudget(t *testing.T) {
 	s := r.Start(smallTools + fmt.Sprintf(`
 budgets: {day: 4.5, from: [ana]}
 pipelines: {plain: {allow: member, steps: [{tool: echo, args: {text: free}}]}}
-webhooks: [{path: /alert, verify: bearer, secret: %s, message: "@ops look", budget: {day: 10}}]`, hookSecret))
+webhooks: [{path: /alert, verify: bearer, secret: %s, message: "@ops look", budget: {day: 10}}]`, rig.Secret))
 	ben, ana := r.Direct(0, "ben"), r.Direct(0, "ana")
 	for i := range 5 {
 		ben.Say("ben", fmt.Sprint("@writer ", i)).Sees(fmt.Sprint("writer says: ", i))
@@ -46,7 +46,7 @@ webhooks: [{path: /alert, verify: bearer, secret: %s, message: "@ops look", budg
 	ben.Say("ben", "@writer second over")
 	r.Until("both to ask", func() bool { return ana.Count("Budget reached") == 2 })
 	ben.Say("ben", "/run plain").Sees("free")
-	holds(t, bearer(r, s.URL+"/alert?wait=1m", "{}").Body, "ops says: look")
+	holds(t, r.Bearer(s.URL+"/alert?wait=1m", "{}").Body, "ops says: look")
 	equal(t, r.Model.Count(), 6)
 	ana.Press("ana", ana.Card("raises that to $9.00"), "Approve")
 	ben.Sees("writer says: first over")

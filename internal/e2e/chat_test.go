@@ -281,12 +281,12 @@ func TestABrokenChannelIsReportedThroughAnother(t *testing.T) {
 	s := r.Start(fmt.Sprintf(deploy+`
 admin: {notify: [%q], after: 200ms}
 pipelines: {ship: [{tool: deploy, args: {version: "1"}}]}
-webhooks: [{path: /ship, verify: bearer, secret: %s, pipeline: ship, notify: %q}]`, admins.Address, hookSecret, lost.Address))
+webhooks: [{path: /ship, verify: bearer, secret: %s, pipeline: ship, notify: %q}]`, admins.Address, rig.Secret, lost.Address))
 	r.Chats[0].(*fakeslack.Server).Kick(lost.Address)
-	id := bearer(r, s.URL+"/ship", "{}").ID
+	id := r.Bearer(s.URL+"/ship", "{}").ID
 	admins.Sees("A card of the run "+id, "could not be delivered")
 	equal(t, len(show(r, id).Undelivered), 1)
-	ready := send(r, http.MethodGet, s.URL+"/readyz", "")
+	ready := r.Send(http.MethodGet, s.URL+"/readyz", "")
 	equal(t, ready.Code, http.StatusOK)
 	holds(t, ready.Body, `"undelivered":1`)
 	holds(t, s.Log(), "a message cannot be delivered")

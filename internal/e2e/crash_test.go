@@ -72,7 +72,7 @@ pipelines:
     - {id: undo, tool: rollback}
 webhooks:
   - {path: /push, verify: github, secret: %s, when: body.ref == "refs/heads/main", pipeline: release,
-     vars: {version: body.after}, requester: body.sender.login, notify: %q}`, hookSecret, deploys.Address))
+     vars: {version: body.after}, requester: body.sender.login, notify: %q}`, rig.Secret, deploys.Address))
 	for _, stage := range []string{"abc", "check", "rollback"} {
 		r.Write("hold-"+stage, "")
 	}
@@ -86,13 +86,13 @@ webhooks:
 		deploys.Press("ana", card, "Mark done")
 	}
 	const push = `{"ref": "refs/heads/main", "after": "abc", "sender": {"login": "Ben-GH"}}`
-	first := github(r, s.URL+"/push", "push", push)
+	first := r.GitHub(s.URL+"/push", "push", push)
 	equal(t, first.Code, 202)
 	crash()
 	close(open)
 	card := deploys.Card("Asked by ben, through webhook /push", "writer says: Describe abc", "version: abc", "rollback")
 	crash()
-	again := github(r, s.URL+"/push", "push", push)
+	again := r.GitHub(s.URL+"/push", "push", push)
 	equal(t, again.ID == first.ID && again.Duplicate, true)
 	deploys.Press("ana", card, "Approve")
 	waitRan(r, "deploy abc")

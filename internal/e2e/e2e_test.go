@@ -4,12 +4,6 @@ package e2e
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"io"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -111,46 +105,6 @@ func asked(r *rig.Rig, who string) (requests []*fakemodel.Request) {
 		}
 	}
 	return requests
-}
-
-type answer struct {
-	Code      int
-	Body      string
-	ID        string
-	StatusURL string `json:"status_url"`
-	Duplicate bool
-}
-
-func send(r *rig.Rig, method, url, body string, headers ...string) (a answer) {
-	r.T.Helper()
-	req, err := http.NewRequestWithContext(r.Ctx, method, url, strings.NewReader(body))
-	r.Must(err)
-	req.Header.Set("Content-Type", "application/json")
-	for i := 0; i < len(headers); i += 2 {
-		req.Header.Set(headers[i], headers[i+1])
-	}
-	resp, err := http.DefaultClient.Do(req)
-	r.Must(err)
-	defer resp.Body.Close()
-	data, err := io.ReadAll(resp.Body)
-	r.Must(err)
-	_ = json.Unmarshal(data, &a)
-	a.Code, a.Body = resp.StatusCode, string(data)
-	return a
-}
-
-const hookSecret = "the-hooks-secret"
-
-func github(r *rig.Rig, url, event, body string) answer {
-	r.T.Helper()
-	mac := hmac.New(sha256.New, []byte(hookSecret))
-	mac.Write([]byte(body))
-	return send(r, http.MethodPost, url, body, "X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)), "X-GitHub-Event", event)
-}
-
-func bearer(r *rig.Rig, url, body string, headers ...string) answer {
-	r.T.Helper()
-	return send(r, http.MethodPost, url, body, append(headers, "Authorization", "Bearer "+hookSecret)...)
 }
 
 func show(r *rig.Rig, id string) view.Run { return rig.JSON[view.Run](r, "runs", "show", id) }

@@ -19,21 +19,21 @@ func TestFourEyes(t *testing.T) {
 	group := r.Group(0, "deploys")
 	s := r.Start("tools:" + deployTool + fmt.Sprintf(`    approval: {from: [oncall], four_eyes: true}
 pipelines: {ship: [{tool: deploy, args: {version: "{v}"}}]}
-webhooks: [{path: /push, verify: github, secret: %s, pipeline: ship, vars: {v: body.v}, requester: body.by, notify: %q}]`, hookSecret, group.Address))
+webhooks: [{path: /push, verify: github, secret: %s, pipeline: ship, vars: {v: body.v}, requester: body.by, notify: %q}]`, rig.Secret, group.Address))
 	own := r.Direct(0, "ana").Say("ana", callDeploy("1"))
 	own.Press("ana", own.Card(), "Approve")
 	own.Told("ana", "someone else must approve")
 	r.Direct(0, "cat").Press("cat", r.Direct(0, "cat").Card("version: 1"), "Approve")
 	own.Sees("1 is out")
 
-	github(r, s.URL+"/push", "push", `{"v": "2", "by": "cat-gh"}`)
+	r.GitHub(s.URL+"/push", "push", `{"v": "2", "by": "cat-gh"}`)
 	card := group.Card("version: 2")
 	group.Press("cat", card, "Approve")
 	group.Told("cat", "someone else must approve")
 	group.Press("cat", card, "Deny")
 	group.Sees("Denied by cat")
 
-	github(r, s.URL+"/push", "push", `{"v": "3", "by": "stranger"}`)
+	r.GitHub(s.URL+"/push", "push", `{"v": "3", "by": "stranger"}`)
 	card = group.Card("version: 3", "2 needed")
 	group.Press("ana", card, "Approve")
 	group.Told("ana", "needs someone else too")
@@ -123,9 +123,9 @@ func TestANewerPushSupersedesOneThatWaits(t *testing.T) {
 	group := r.Group(0, "deploys")
 	s := r.Start(fmt.Sprintf(deploy+`
 pipelines: {ship: {lock: "deploy-{env}", supersede: true, steps: [{tool: deploy, args: {version: "{v}"}}]}}
-webhooks: [{path: /push, verify: bearer, secret: %s, pipeline: ship, vars: {v: body.v, env: body.env}, notify: %q}]`, hookSecret, group.Address))
+webhooks: [{path: /push, verify: bearer, secret: %s, pipeline: ship, vars: {v: body.v, env: body.env}, notify: %q}]`, rig.Secret, group.Address))
 	push := func(v, env string) string {
-		return bearer(r, s.URL+"/push", fmt.Sprintf(`{"v": %q, "env": %q}`, v, env)).ID
+		return r.Bearer(s.URL+"/push", fmt.Sprintf(`{"v": %q, "env": %q}`, v, env)).ID
 	}
 	first, staging := push("1", "prod"), push("s", "staging")
 	group.Card("version: 1")

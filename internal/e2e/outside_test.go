@@ -77,7 +77,7 @@ func TestEveryGitHubPayloadGetsARightAnswer(t *testing.T) {
 	r.Must(json.Unmarshal(data, &events))
 	s := r.Start(fmt.Sprintf(`
 pipelines: {note: [{agent: writer, task: "{commit}"}]}
-webhooks: [{path: /push, verify: github, secret: %s, when: body.ref startsWith "refs/heads/" && body.deleted == false, pipeline: note, vars: {commit: body.after}}]`, hookSecret))
+webhooks: [{path: /push, verify: github, secret: %s, when: body.ref startsWith "refs/heads/" && body.deleted == false, pipeline: note, vars: {commit: body.after}}]`, rig.Secret))
 	taken := 0
 	for _, event := range events {
 		for _, example := range event.Examples {
@@ -86,7 +86,7 @@ webhooks: [{path: /push, verify: github, secret: %s, when: body.ref startsWith "
 				Deleted    bool
 			}
 			_ = json.Unmarshal(example, &push)
-			a := github(r, s.URL+"/push?wait=1m", event.Name, string(example))
+			a := r.GitHub(s.URL+"/push?wait=1m", event.Name, string(example))
 			if equal(t, a.Code, 200); event.Name == "push" && !push.Deleted && strings.HasPrefix(push.Ref, "refs/heads/") {
 				holds(t, a.Body, "writer says: "+push.After)
 				taken++

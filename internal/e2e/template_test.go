@@ -26,7 +26,7 @@ func initTeam(r *rig.Rig, name string, env ...string) (*rig.Server, rig.Room) {
 	config := strings.Replace(r.Read("tutti.yaml"), "    allow: [member]\n", fmt.Sprintf("    allow: [member]\n    api_url: %s\n", p.(*faketelegram.Server).URL), 1)
 	r.Write("tutti.yaml", fmt.Sprintf("listen: 127.0.0.1:0\nstore: %s\n%s", r.Store, config))
 	for _, variable := range []string{"GITHUB_WEBHOOK_SECRET", "BRIEF_WEBHOOK_TOKEN", "TICKET_WEBHOOK_TOKEN", "ALERT_WEBHOOK_TOKEN"} {
-		env = append(env, variable+"="+hookSecret)
+		env = append(env, variable+"="+rig.Secret)
 	}
 	r.Write(".env", strings.Join(append(env, "TELEGRAM_BOT_TOKEN="+faketelegram.Token), "\r\n"))
 	lacks(r.T, r.Exec(0, "validate"), "warning")
@@ -79,7 +79,7 @@ func TestTheDevTeamRepairsAFailingTestAndReleases(t *testing.T) {
 	ana.Sees("passed on attempt 2", "Reviewer and tester says")
 	equal(t, script(r, "", "sh add.sh 2 3"), "5\n")
 
-	github(r, s.URL+"/hooks/github", "push", `{"ref": "refs/heads/main", "deleted": false, "after": "abc", "repository": {"default_branch": "main"}, "commits": [{"message": "Mend add"}]}`)
+	r.GitHub(s.URL+"/hooks/github", "push", `{"ref": "refs/heads/main", "deleted": false, "after": "abc", "repository": {"default_branch": "main"}, "commits": [{"message": "Mend add"}]}`)
 	approve(r, ana, 5)
 	ana.Sees("abc is live")
 	ran(r, "abc")
@@ -100,7 +100,7 @@ func TestTheContentStudioPublishes(t *testing.T) {
 	}, "telegram")
 	script(r, "git", "git init -q --bare remote; git clone -q remote site; cd site; mkdir content; touch content/.keep; git add .; git commit -qm Start; git push -qu origin HEAD")
 	s, ana := initTeam(r, "content-studio")
-	bearer(r, s.URL+"/hooks/brief", `{"topic": "backups"}`)
+	r.Bearer(s.URL+"/hooks/brief", `{"topic": "backups"}`)
 	approve(r, ana, 1)
 	ana.Sees("Pushed backups.md", "Posts to go with it")
 	holds(t, script(r, "", "git -C remote show HEAD:content/backups.md"), `title: "Why backups fail"`, "Nobody tests them.")
@@ -126,7 +126,7 @@ func TestTheSupportDeskAnswersATicket(t *testing.T) {
 	}, "telegram")
 	script(r, "curl jq", "true")
 	s, ana := initTeam(r, "support-desk", "ZENDESK_URL="+zendesk.URL, "ZENDESK_EMAIL=desk@example.com", "ZENDESK_API_TOKEN=a-zendesk-token")
-	bearer(r, s.URL+"/hooks/ticket", `{"ticket": "12"}`)
+	r.Bearer(s.URL+"/hooks/ticket", `{"ticket": "12"}`)
 	approve(r, ana, 1)
 	ana.Sees("Replied to ticket 12")
 	holds(t, <-replies, "/tickets/12.json", "Please clear the filter.")
@@ -146,7 +146,7 @@ func TestTheOnCallTeamInvestigatesAndFixes(t *testing.T) {
 	r.Write("bin/kubectl", "#!/bin/sh\necho \"$2 $3 $4\" >> ran\necho CrashLoopBackOff\n")
 	r.Env = []string{"PATH=" + r.Dir + "/bin:" + os.Getenv("PATH")}
 	s, ana := initTeam(r, "on-call")
-	id := bearer(r, s.URL+"/hooks/alert", notification("CheckoutErrors", "firing", 1)).ID
+	id := r.Bearer(s.URL+"/hooks/alert", notification("CheckoutErrors", "firing", 1)).ID
 	ana.Card("The last rollout crashes.", "action: undo")
 	holds(t, asked(r, "Incident commander")[0].LastText(), "CrashLoopBackOff", "Metrics investigator says")
 	approve(r, ana, 1)

@@ -179,7 +179,7 @@ webhooks: [{path: /in, verify: bearer, secret: hook-MARKER, message: "@writer {a
 	dm.Say("ana", "@writer guess").Sees("It is [secret], surely")
 	dm.Say("ana", "@writer fail").Sees("Failed", "401")
 	dm.Say("ana", "/remember key-MARKER").Sees("Noted")
-	seen := send(r, http.MethodPost, s.URL+"/in?wait=1m", `{"text": "hook-MARKER"}`, "Authorization", "Bearer hook-MARKER").Body
+	seen := r.Send(http.MethodPost, s.URL+"/in?wait=1m", `{"text": "hook-MARKER"}`, "Authorization", "Bearer hook-MARKER").Body
 	holds(t, seen, "writer says")
 	s.Stop()
 	seen += s.Log() + fmt.Sprint(r.Chats[0].Messages(dm.Address)) + r.Exec(0, "expand") + r.Exec(0, "audit", "export")

@@ -22,23 +22,23 @@ func TestAWebhookAnswersWithTheCause(t *testing.T) {
 	r := start(t, gated(nil))
 	s := r.Start(fmt.Sprintf(`
 limits: {concurrency: 1, backlog: 1}
-webhooks: [{path: /in, verify: bearer, secret: %s, when: body.kind != "noise", message: "@ops {text}", vars: {text: body.text}}]`, hookSecret))
+webhooks: [{path: /in, verify: bearer, secret: %s, when: body.kind != "noise", message: "@ops {text}", vars: {text: body.text}}]`, rig.Secret))
 	url := s.URL + "/in"
 	for body, want := range map[string]string{
 		`{"kind": "noise"}`: "200 ignored", `{"kind": `: "400 JSON", `{"kind": "x"}`: "400 text is missing",
 		strings.Repeat("[", 500) + strings.Repeat("]", 500): "400 nested",
 	} {
-		a := bearer(r, url, body)
+		a := r.Bearer(url, body)
 		code, cause, _ := strings.Cut(want, " ")
 		equal(t, fmt.Sprint(a.Code), code)
 		holds(t, a.Body, cause)
 	}
-	equal(t, send(r, http.MethodPost, url, "{}", "Authorization", "Bearer wrong").Code, 401)
-	equal(t, bearer(r, url, strings.Repeat(" ", 5<<20+1), "Expect", "100-continue").Code, 413)
-	holds(t, bearer(r, url+"?wait=1m", "kind=x&text=a+form", "Content-Type", "application/x-www-form-urlencoded").Body, "ops says: a form")
+	equal(t, r.Send(http.MethodPost, url, "{}", "Authorization", "Bearer wrong").Code, 401)
+	equal(t, r.Bearer(url, strings.Repeat(" ", 5<<20+1), "Expect", "100-continue").Code, 413)
+	holds(t, r.Bearer(url+"?wait=1m", "kind=x&text=a+form", "Content-Type", "application/x-www-form-urlencoded").Body, "ops says: a form")
 	var codes []int
 	for range 3 {
-		codes = append(codes, bearer(r, url, `{"kind": "x", "text": "slowly"}`).Code)
+		codes = append(codes, r.Bearer(url, `{"kind": "x", "text": "slowly"}`).Code)
 	}
 	equal(t, codes[0], 202)
 	equal(t, codes[2], 503)
@@ -59,13 +59,13 @@ func TestACIJobGetsItsResult(t *testing.T) {
 	r := start(t, rig.Obedient)
 	s := r.Start(fmt.Sprintf(deploy+`
 pipelines: {ship: [{tool: deploy, args: {version: "{v}"}}]}
-webhooks: [{path: /ci, verify: bearer, secret: %s, pipeline: ship, vars: {v: body.v}, callback: {url: %q, secret: %q}}]`, hookSecret, ci.URL, secret))
-	a := bearer(r, s.URL+"/ci", `{"v": 7}`, "Idempotency-Key", "job-1")
-	equal(t, bearer(r, s.URL+"/ci", `{"v": 7}`, "Idempotency-Key", "job-1").ID, a.ID)
-	equal(t, send(r, http.MethodGet, a.StatusURL, "").Code, 202)
-	equal(t, send(r, http.MethodGet, a.StatusURL+"0", "").Code, 404)
+webhooks: [{path: /ci, verify: bearer, secret: %s, pipeline: ship, vars: {v: body.v}, callback: {url: %q, secret: %q}}]`, rig.Secret, ci.URL, secret))
+	a := r.Bearer(s.URL+"/ci", `{"v": 7}`, "Idempotency-Key", "job-1")
+	equal(t, r.Bearer(s.URL+"/ci", `{"v": 7}`, "Idempotency-Key", "job-1").ID, a.ID)
+	equal(t, r.Send(http.MethodGet, a.StatusURL, "").Code, 202)
+	equal(t, r.Send(http.MethodGet, a.StatusURL+"0", "").Code, 404)
 	r.Exec(0, "approvals", "approve", show(r, a.ID).Waits[0].ID, "--as", "ana")
-	holds(t, send(r, http.MethodGet, a.StatusURL+"&wait=1m", "").Body, `"status":"completed"`, "7 is out")
+	holds(t, r.Send(http.MethodGet, a.StatusURL+"&wait=1m", "").Body, `"status":"completed"`, "7 is out")
 	holds(t, <-results, "<nil>", a.ID, "7 is out")
 }
 

@@ -40,12 +40,13 @@ type Rig struct {
 
 // New starts the named platforms, and a model that answers by handler.
 func New(t testing.TB, handler fakemodel.Handler, platforms ...string) *Rig {
+	return NewPatient(t, Patience, handler, platforms...)
+}
+
+// NewPatient is New for work that takes longer than Patience.
+func NewPatient(t testing.TB, patience time.Duration, handler fakemodel.Handler, platforms ...string) *Rig {
 	Binary(t)
 	_, measured := t.(*testing.B)
-	patience := Patience
-	if measured {
-		patience *= 10
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	r := &Rig{T: t, Ctx: ctx, Dir: t.TempDir(), Store: ".tutti"}
 	if os.Getenv("TUTTI_TEST_STORE") == "redis" {

@@ -49,6 +49,8 @@ type Request struct {
 	Parent string `json:"parent,omitempty"`
 	// Aside keeps the run out of its conversation's history.
 	Aside bool `json:"aside,omitempty"`
+	// Flood marks one of a great many from its sender, which yield to other runs.
+	Flood bool `json:"flood,omitempty"`
 	// Model, if set, replaces every agent's model.
 	Model string `json:"model,omitempty"`
 }
