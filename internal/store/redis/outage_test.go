@@ -76,7 +76,7 @@ func TestARestartFreesItsTasksAtOnce(t *testing.T) {
 func TestATakeWhoseReplyIsLostComesDue(t *testing.T) {
 	t.Parallel()
 	var armed atomic.Bool
-	s := open(t, lossyProxy(t, redistest.Start(t).Addr, "take", &armed), Options{Lease: 3 * time.Second})
+	s := open(t, lossyProxy(t, redistest.Start(t).Addr, "take", &armed, true), Options{Lease: 3 * time.Second})
 	s.Due("q")
 	var b store.Batch
 	b.Task(store.Take, "q", "t", time.Time{})
@@ -116,8 +116,8 @@ func TestAnOutageOfRedisCostsNobodyTheirLeases(t *testing.T) {
 }
 
 // lossyProxy forwards to addr. While armed, it lets one request that contains
-// marker through and hangs up in place of the reply.
-func lossyProxy(t *testing.T, addr, marker string, armed *atomic.Bool) (url string) {
+// marker through, and then hangs up or falls silent in place of the reply.
+func lossyProxy(t *testing.T, addr, marker string, armed *atomic.Bool, hangUp bool) (url string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { listener.Close() })
@@ -125,10 +125,11 @@ func lossyProxy(t *testing.T, addr, marker string, armed *atomic.Bool) (url stri
 		defer to.Close()
 		for buf := make([]byte, 64<<10); ; {
 			n, err := from.Read(buf)
-			if err != nil || !pass(buf[:n]) {
+			if err == nil && pass(buf[:n]) {
+				_, _ = to.Write(buf[:n])
+			} else if err != nil || hangUp {
 				return
 			}
-			_, _ = to.Write(buf[:n])
 		}
 	}
 	go func() {
@@ -144,7 +145,7 @@ func lossyProxy(t *testing.T, addr, marker string, armed *atomic.Bool) (url stri
 			var doomed atomic.Bool
 			go relay(server, client, func([]byte) bool { return !doomed.Load() })
 			go relay(client, server, func(request []byte) bool {
-				doomed.Store(bytes.Contains(request, []byte(marker)) && armed.Swap(false))
+				doomed.CompareAndSwap(false, bytes.Contains(request, []byte(marker)) && armed.Swap(false))
 				return true
 			})
 		}
@@ -152,10 +153,29 @@ func lossyProxy(t *testing.T, addr, marker string, armed *atomic.Bool) (url stri
 	return "redis://" + listener.Addr().String() + "?max_retries=3"
 }
 
+func TestNewsComesAgainAfterItsConnectionFallsSilent(t *testing.T) {
+	t.Parallel()
+	var armed atomic.Bool
+	s := open(t, lossyProxy(t, redistest.Start(t).Addr, "ping", &armed, false), Options{Lease: 3 * time.Second})
+	changed, stop := s.Watch("s")
+	defer stop()
+	armed.Store(true)
+	eventually(t, func() error { return unless(!armed.Load(), "no ping yet") })
+	must(t, s.Commit(t.Context(), syncedEntry()))
+	eventually(t, func() error { return unless(len(changed) > 0, "no news yet") })
+}
+
+func unless(holds bool, fault string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(fault)
+}
+
 func TestLostReplies(t *testing.T) {
 	t.Parallel()
 	var armed atomic.Bool
-	s := open(t, lossyProxy(t, redistest.Start(t).Addr, "evalsha", &armed), noBeats)
+	s := open(t, lossyProxy(t, redistest.Start(t).Addr, "evalsha", &armed, true), noBeats)
 	for i, sync := range []bool{false, true} {
 		b := syncedEntry()
 		b.Sync = sync

@@ -87,7 +87,7 @@ func Open(url string, opts Options) (*Store, error) {
 		return nil, fmt.Errorf("open the Redis store: %w", err)
 	}
 	s.topics.connection = client.Subscribe(ctx)
-	s.background.Go(s.listen)
+	s.background.Go(func() { s.listen(ctx) })
 	s.background.Go(s.relay)
 	s.background.Go(func() { s.keepAlive(ctx) })
 	return s, nil

@@ -3,11 +3,8 @@ package redis
 import (
 	"context"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
-
-	goredis "github.com/redis/go-redis/v9"
 )
 
 const beatsPerLease = 6
@@ -73,6 +70,9 @@ func (s *Store) keepAlive(ctx context.Context) {
 		// One dead connection must not use up the whole lease.
 		attempt, cancel := context.WithTimeout(ctx, s.lease/3)
 		err := s.beat(attempt)
+		if err == nil {
+			_ = s.news.Ping(attempt) // listen misses the answer.
+		}
 		if doubts := s.doubts.Load(); err == nil && doubts != reviewed {
 			if err = s.review(attempt, doubts); err == nil {
 				reviewed = doubts
@@ -86,26 +86,3 @@ func (s *Store) keepAlive(ctx context.Context) {
 	}
 }
 
-// listen passes on what store.lua announces, until Close.
-func (s *Store) listen() {
-	for event := range s.news.ChannelWithSubscriptions() {
-		var kind, rest string
-		if message, ok := event.(*goredis.Message); ok {
-			kind, rest, _ = strings.Cut(message.Payload, " ")
-		}
-		switch kind {
-		case "appended":
-			s.hub.Appended(rest)
-		case "due":
-			fields := strings.SplitN(rest, " ", 3)
-			if len(fields) == 3 && (fields[0] == "" || fields[0] == s.holder) {
-				s.dueAt(fields[2], fields[1])
-			}
-		case "gone":
-			s.hub.Everything()
-		default: // The connection is new, so news was missed, and Redis may have lost writes.
-			s.doubts.Add(1)
-			s.hub.Everything()
-		}
-	}
-}
