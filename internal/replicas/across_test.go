@@ -105,7 +105,7 @@ func TestEachTickFiresOnce(t *testing.T) {
 	all := c.three(`cron: {tick: {schedule: "@every 1s", steps: [{agent: writer, task: Report.}]}}`)
 	for i, r := range all { // Whichever has fired so far, the others carry on.
 		before := c.Model.Count()
-		if c.Until("a tick", func() bool { return c.Model.Count() > before+1-min(i, 1) }); i < 2 {
+		if c.Until("a tick", func() bool { return c.Model.Count() > before }); i < 2 {
 			r.Stop()
 		}
 	}
@@ -166,11 +166,9 @@ func TestReplicasShareABudget(t *testing.T) {
 
 func TestACancelStopsWorkOnAnotherReplica(t *testing.T) {
 	c := start(t, gated(nil))
-	a, b := c.two(deploy)
-	c.Write("hold-v1", "")
-	deploying, thinking := a.ask(callDeploy("v1")), a.ask("slowly")
-	a.approve(deploying)
-	c.Until("both to be at work", func() bool { return c.ran() == "v1" && c.Model.Count() == 2 })
+	a, b, deploying := c.deployingOnA()
+	thinking := a.ask("slowly")
+	c.Until("the model to be asked", func() bool { return c.Model.Count() == 2 })
 	for _, id := range []string{deploying, thinking} {
 		equal(t, b.post("/v1/runs/"+id+"/cancel", nil).Code, http.StatusAccepted)
 		equal(t, b.ended(id).Status, view.Cancelled)

@@ -119,7 +119,7 @@ func (c caller) see(version, choice string) error {
 		}
 		if id = run.ID; run.Status == view.Completed {
 			return nil
-		} else if run.ID != "" && run.Status != "" && run.Status.Over() {
+		} else if run.Status != "" && run.Status.Over() {
 			return fmt.Errorf("%s: %s", version, got.Body)
 		}
 		for _, w := range run.Waits {
@@ -194,6 +194,7 @@ func TestChaos(t *testing.T) {
 	for i := 0; i < chaosRuns; i += chatEvery {
 		chat.Sees(fmt.Sprintf("writer says: note %d.", i))
 	}
+	t.Logf("%4.1fs: the chat has been answered", time.Since(began).Seconds())
 	c.checkRuns()
 }
 

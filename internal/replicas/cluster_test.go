@@ -101,6 +101,20 @@ const hook = "\nwebhooks: [{path: /in, verify: bearer, secret: token-of-ana, mes
 
 func callDeploy(version string) string { return `call deploy {"version":"` + version + `"}` }
 
+// deployingOnA returns with v1 held in its command on a, which also has the channels.
+// Any replica may take up an approved call, so b joins only then.
+func (c *cluster) deployingOnA() (a, b replica, id string) {
+	c.T.Helper()
+	c.Configure(deploy)
+	c.Write("hold-v1", "")
+	a = c.serve("a")
+	a.WaitLog("channel is up", len(c.Chats))
+	id = a.ask(callDeploy("v1"))
+	a.approve(id)
+	c.Until("the deploy to start", func() bool { return c.ran() == "v1" })
+	return a, c.serve("b"), id
+}
+
 func (c *cluster) ran() string { return strings.Join(strings.Fields(c.Read("ran")), " ") }
 
 func (c *cluster) release(version string) { c.Must(os.Remove(filepath.Join(c.Dir, "hold-"+version))) }

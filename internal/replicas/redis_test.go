@@ -153,14 +153,13 @@ func TestMemoryLevelsOff(t *testing.T) {
 	for round := range rounds {
 		together(all, runs, func(r replica, i int) {
 			name := fmt.Sprint("v", round, "-", i)
-			r.begin(object{"agent": "ops", "message": callDeploy(name), "conversation": name})
-		})
-		c.Until("every run to be approved and then removed", func() bool {
-			for _, w := range decoded[waitList](t, all[round].get("/v1/approvals")).Approvals {
-				all[round].choose(w, "approve")
+			for e := range r.events(r.begin(object{"agent": "ops", "message": callDeploy(name), "conversation": name}), 0) {
+				if e.Type == view.WaitOpened {
+					all[round].choose(*e.Wait, "approve")
+				}
 			}
-			return len(admin.Keys(c.Ctx, "tutti:stream:run*").Val()) == 0 && admin.ZCard(c.Ctx, "tutti:records").Val() == 0
 		})
+		c.Until("every run to be removed", func() bool { return admin.ZCard(c.Ctx, "tutti:records").Val() == 0 })
 		var size int64
 		for _, key := range admin.Keys(c.Ctx, "*").Val() {
 			if !strings.HasPrefix(key, "tutti:stream:audit") {
@@ -176,5 +175,3 @@ func TestMemoryLevelsOff(t *testing.T) {
 		t.Errorf("it grew by %d bytes: %v", grown, admin.Keys(c.Ctx, "*").Val())
 	}
 }
-
-type waitList struct{ Approvals []view.Wait }

@@ -141,7 +141,8 @@ func (r recorder) showCard(tx *store.Tx, st *run.State, n *run.Node, first int, 
 func (r recorder) finish(tx *store.Tx, st *run.State) {
 	result, took := st.Root.Result, st.Root.Ended.Sub(st.Root.Began)
 	if st.Request.Chat != "" {
-		d := outbox.Delivery{Key: replyKey(st.ID, st.Said), Message: cards.Reply(st), Last: true}
+		// A longer run may have left a paused replica behind, with a draft of this reply.
+		d := outbox.Delivery{Key: replyKey(st.ID, st.Said), Message: cards.Reply(st), Last: took < time.Second}
 		if len(result.Output) > longAnswer && st.Replied == "" {
 			d.Files = append(d.Files, run.PutFile(&tx.Batch, st.ID, "answer.md", "", []byte(result.Output)))
 			d.Message.Text = clip.Head(d.Message.Text, maxAnswer)

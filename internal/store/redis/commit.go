@@ -12,11 +12,17 @@ import (
 	"github.com/tutti/tutti/internal/store"
 )
 
+var errUnreplicated = errors.New("store: Redis has no replica to confirm a decision or the start of a command")
+
 // Commit implements [store.Store]. Once the batch is on its way, ctx is ignored,
 // so that the caller learns the outcome if Redis does answer.
 func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	// Sent, it would be applied but not confirmed, and a call's start would be in doubt.
+	if b.Sync && s.unreplicated.Load() {
+		return errUnreplicated
 	}
 	ctx = context.WithoutCancel(ctx)
 	var reply *goredis.Cmd

@@ -219,7 +219,12 @@ func TestSentinelFailover(t *testing.T) {
 	eventually(t, func() error { return s.Commit(t.Context(), &store.Batch{Adds: []store.Add{{Group: "g", Name: "n"}}}) })
 	hasLength(t, s, 1)
 	claims(t, s, "t")
-	if err := s.Commit(t.Context(), syncedEntry()); err == nil {
-		t.Error("a Sync batch was acknowledged with no replica left")
+	must(t, s.beat(t.Context()))
+	if err := s.Commit(t.Context(), syncedEntry()); !errors.Is(err, errUnreplicated) {
+		t.Errorf("a Sync batch with no replica left: %v", err)
+	}
+	hasLength(t, s, 1)
+	if _, err := s.commitSynced(t.Context(), s.args("commit", encode(syncedEntry(), 0)...)); err == nil {
+		t.Error("a Sync batch that was sent before the loss was seen was acknowledged")
 	}
 }

@@ -121,7 +121,7 @@ func checkFormat(ctx context.Context, client *goredis.Client) error {
 // checkRoom leaves the last tenth of Redis's memory to work that has begun. It also
 // catches a server that has been set, or has failed over, to one that drops data.
 func (s *Store) checkRoom(ctx context.Context) error {
-	info := s.client.InfoMap(ctx, "memory", "persistence")
+	info := s.client.InfoMap(ctx, "memory", "persistence", "replication")
 	if info.Err() != nil {
 		return info.Err()
 	}
@@ -134,5 +134,6 @@ func (s *Store) checkRoom(ctx context.Context) error {
 		full = fmt.Errorf("store: Redis: %s", strings.Join(faults, "; "))
 	}
 	s.full.Store(&full)
+	s.unreplicated.Store(s.durability.replica && info.Item("Replication", "connected_slaves") == "0")
 	return nil
 }
