@@ -89,12 +89,13 @@ func TestLastSessionsOfTheDayAreSpared(t *testing.T) {
 	b.Equal(fake.Count("identify"), 0)
 }
 
-func TestRetryWithOneNoncePostsOnce(t *testing.T) {
+func TestRetryWithOneNoncePostsOnceAndShowsTheNewerText(t *testing.T) {
 	b, fake := setup(t, fakediscord.Options{})
 	chat := fake.Direct(b.Ana)
 	fake.Inject(fakechat.Fault{Drop: true})
-	_, lost := b.Channel.Send(b.Ctx, chat, b.Part("once"), "delivery/1")
-	id, err := b.Channel.Send(b.Ctx, chat, b.Part("once"), "delivery/1")
+	_, lost := b.Channel.Send(b.Ctx, chat, b.Part("a draft"), "delivery/1")
+	id, err := b.Channel.Send(b.Ctx, chat, b.Part("the answer"), "delivery/1")
+	b.Equal(fake.Messages(chat)[0].Text, "the answer")
 	b.Equal([]any{lost != nil, err, len(fake.Messages(chat)), id}, []any{true, nil, 1, fake.Messages(chat)[0].ID})
 }
 

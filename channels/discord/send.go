@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -87,7 +88,7 @@ func (c *Channel) Send(ctx context.Context, to channels.Address, p channels.Part
 	}
 	out := content(p)
 	if nonce != "" {
-		sum := sha256.Sum256([]byte(nonce))
+		sum := sha256.Sum256(fmt.Append(nil, nonce, p.File != nil)) // No edit turns text into a file.
 		out.Nonce, out.EnforceNonce = hex.EncodeToString(sum[:12]), true // at most 25 characters
 	}
 	if p.Quiet {
@@ -96,31 +97,35 @@ func (c *Channel) Send(ctx context.Context, to channels.Address, p channels.Part
 	if p.ReplyTo != "" {
 		out.Reply = &reply{ID: p.ReplyTo}
 	}
-	id, err := c.post(ctx, room, out, p.File)
+	sent, err := c.post(ctx, room, out, p.File)
 	if out.Reply != nil && says(err, noHistoryToReplyTo) {
 		out.Reply = nil
-		id, err = c.post(ctx, room, out, p.File)
+		sent, err = c.post(ctx, room, out, p.File)
 	}
-	if l := c.listener.Load(); l != nil && err == nil {
-		l.inbox.Watch(place(room), position(id))
+	if err != nil {
+		return "", err
 	}
-	return id, err
+	if l := c.listener.Load(); l != nil {
+		l.inbox.Watch(place(room), position(sent.ID))
+	}
+	// A repeated nonce brings back the first post, which may have been a draft.
+	if strings.TrimSpace(sent.Content) != strings.TrimSpace(out.Content) {
+		err = c.Edit(ctx, to, sent.ID, p)
+	}
+	return sent.ID, err
 }
 
-func (c *Channel) post(ctx context.Context, room string, out outgoing, file *channels.File) (string, error) {
-	var sent struct {
-		ID string `json:"id"`
-	}
+func (c *Channel) post(ctx context.Context, room string, out outgoing, file *channels.File) (sent struct{ ID, Content string }, err error) {
 	path := "/channels/" + room + "/messages"
 	if file == nil {
-		err := c.call(ctx, http.MethodPost, path, out, &sent)
-		return sent.ID, err
+		err = c.call(ctx, http.MethodPost, path, out, &sent)
+		return sent, err
 	}
 	contentType, body, err := discordgo.MultipartBodyWithJSON(out, []*discordgo.File{{Name: file.Name, Reader: bytes.NewReader(file.Data)}})
 	if err == nil {
 		err = c.request(ctx, http.MethodPost, path, contentType, body, &sent)
 	}
-	return sent.ID, err
+	return sent, err
 }
 
 // Edit replaces a part's text and buttons.

@@ -29,7 +29,7 @@ var layers = [][]string{
 }
 
 // scaffolding is for tests and benchmarks, and may import anything.
-var scaffolding = []string{"internal/fake", "internal/rig", "internal/e2e", "internal/replicas", "internal/bench", "internal/release"}
+var scaffolding = []string{"internal/fake", "internal/rig", "internal/e2e", "internal/replicas", "internal/soak", "internal/bench", "internal/release"}
 
 func layerOf(pkg string) (name string, layer int) {
 	for i, line := range append([][]string{scaffolding}, layers...) {

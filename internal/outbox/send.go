@@ -202,6 +202,7 @@ func (a *attempt) showPart(ctx context.Context, sender Sender, to channels.Addre
 		if old = a.sent.Parts[i]; old.Hash == hash {
 			return nil
 		}
+		a.sent.Parts[i].Hash = 0 // An edit that fails may have been made all the same.
 		var err error
 		if p.File != nil {
 			err = sender.Delete(ctx, to, old.ID)

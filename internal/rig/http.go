@@ -13,7 +13,7 @@ import (
 // Secret is for the webhooks of tests.
 const Secret = "the-hooks-secret"
 
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, ExpectContinueTimeout: Patience}}
 
 // Answer is the reply to a request, with the fields that many replies have.
 type Answer struct {
