@@ -28,8 +28,9 @@ func (a *app) validateCommand() *cobra.Command {
 			if err := gateway.Check(t); err != nil {
 				return usageError{err}
 			}
-			return a.print(map[string]any{"valid": true, "warnings": append([]string{}, t.Warnings()...)}, func() {
-				for _, warning := range t.Warnings() {
+			warnings := append(append([]string{}, t.Warnings()...), suiteWarnings(t)...)
+			return a.print(map[string]any{"valid": true, "warnings": warnings}, func() {
+				for _, warning := range warnings {
 					a.out.Line(terminal.Yellow, "warning: %s", warning)
 				}
 				a.out.Line(terminal.Green, "%s is valid. Agents: %d, tools: %d, pipelines: %d, webhooks: %d, jobs: %d.",

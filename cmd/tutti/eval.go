@@ -15,6 +15,7 @@ import (
 	"github.com/tutti/tutti/channels/terminal"
 	"github.com/tutti/tutti/gateway"
 	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/team"
 )
 
 // evaluation is one use of tutti eval.
@@ -129,6 +130,20 @@ func (e *evaluation) suites(files []string) (suites []*gateway.Suite, err error)
 		}
 	}
 	return suites, nil
+}
+
+// suiteWarnings finds the suites that a change to the team has left behind.
+func suiteWarnings(t *team.Team) (warnings []string) {
+	suites, err := gateway.Suites(t)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	for _, s := range suites {
+		if first, _, _ := strings.Cut(s.Problem, "\n"); first != "" {
+			warnings = append(warnings, "tutti eval cannot run "+first)
+		}
+	}
+	return warnings
 }
 
 // prepareFiles makes the folders for the results, and reads the earlier ones.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -99,7 +100,7 @@ func (a *app) chatCommand() *cobra.Command {
 	return a.asFlag(&cobra.Command{
 		Use: "chat", Short: "Talk to the team in the terminal", Args: cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, s session, _ []string) error {
-			s.out.Line(terminal.Dim, "This is %s. /help lists commands, Ctrl-C cancels a run, and Ctrl-D leaves.", s.gateway.Team().Name)
+			s.out.Line(terminal.Dim, "This is %s. /help lists commands, Ctrl-C cancels a run, and Ctrl-D leaves.", cmp.Or(s.gateway.Team().Name, "your team"))
 			w, conversation := watcher{session: s, screen: s.out, prompt: true}, rand.Text()
 			for {
 				s.out.Prompt("\n> ")

@@ -71,12 +71,18 @@ func (c call) cancel() (Outcome, error) {
 	return say("Nothing is running here.")
 }
 
-func (c call) retry() (_ Outcome, err error) {
-	id := c.args
-	if id == "" {
-		if id, err = c.service.LastRun(c.ctx, c.order.Conversation); err != nil {
-			return Outcome{}, err
-		}
+// namedRun is the run that a command names, or else the last to end in its conversation.
+func (c call) namedRun() (string, error) {
+	if c.args != "" {
+		return c.args, nil
+	}
+	return c.service.LastRun(c.ctx, c.order.Conversation)
+}
+
+func (c call) retry() (Outcome, error) {
+	id, err := c.namedRun()
+	if err != nil {
+		return Outcome{}, err
 	}
 	id, err = c.service.Retry(c.ctx, c.order.By, id)
 	return Outcome{Text: "Retrying, as " + channels.Code(id) + ".", Run: id}, err

@@ -44,6 +44,7 @@ func commands() []command {
 		define("plan", "<text>", "Show the plan for a request without running it", call.plan),
 		define("run", "<pipeline> k=v", "Run a pipeline", call.run),
 		define("status", "", "What is running or waiting here", call.status),
+		define("timeline", "[run]", "What a run did, and who approved it", call.timeline),
 		define("cancel", "[run]", "Stop your runs here", call.cancel),
 		define("retry", "[run]", "Carry on from where a run failed", call.retry),
 		open(define("approvals", "", "What waits for an answer", call.approvals)),

@@ -62,6 +62,18 @@ func (c call) pipelines() (Outcome, error) {
 	return list("Pipelines", "There is no pipeline that you may start.", lines)
 }
 
+// maxTimeline keeps a long result from flooding the chat.
+const maxTimeline = 12 << 10
+
+func (c call) timeline() (Outcome, error) {
+	id, err := c.namedRun()
+	if err != nil {
+		return Outcome{}, err
+	}
+	text, err := c.service.Timeline(c.ctx, c.order.By, id)
+	return Outcome{Text: clip.Head(text, maxTimeline)}, err
+}
+
 func (c call) status() (Outcome, error) {
 	open, err := c.service.Open(c.ctx, c.order.Conversation)
 	if err != nil {

@@ -41,6 +41,9 @@ func TestAnEvalOfTheWrongAgentFailsWithADiff(t *testing.T) {
 	r.Configure("specialists: [{id: ops, soul: x}, {id: writer, soul: x}]\nprincipal: {id: lead, soul: x, can_delegate_to: writer}")
 	after := rig.JSON[[]view.SuiteResult](r, "eval", "--compare", "out/before.json", "--repeat", "2")[0]
 	equal(t, fmt.Sprint(after.Failed, after.Comparison.SuiteChanged, after.Comparison.Worse), "6 false [@ops restart it @ops scale it]")
+
+	r.Configure("specialists: [{id: ops, soul: x}, {id: author, soul: x}]")
+	holds(t, r.Exec(0, "validate"), "warning: tutti eval cannot run", "routes.yaml:6", "writer")
 }
 
 func TestAnEvalNeverDeploys(t *testing.T) {
@@ -126,6 +129,24 @@ func TestHostileSuitesAreRefused(t *testing.T) {
 		holds(t, r.Exec(2, "eval", "suite.yaml"), why)
 	}
 	equal(t, r.Model.Count(), 0)
+}
+
+func TestATimelineInChatIsForThoseWhoMaySeeTheRun(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	r.Start(deploy)
+	ana := r.Direct(0, "ana")
+	ana.Say("ana", callDeploy("7"))
+	ana.Press("ana", ana.Card(), "Approve")
+	ana.Sees("ops got: 7 is out")
+	ana.Say("ana", "/timeline").Sees("Timeline (UTC)", "ana", "deploy")
+	r.Direct(0, "ben").Say("ben", "/timeline "+rig.JSON[[]view.Summary](r, "runs")[0].ID).Sees("no such run")
+}
+
+func TestAForkGivesARouterItsNewMessage(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure("classifier: {router: desk}\nrouters: {desk: {entry: lead, rules: [{when: it is broken, to: ops}]}}")
+	first := rig.JSON[view.Run](r, "run", "one")
+	equal(t, rig.JSON[view.Run](r, "runs", "fork", first.ID, "--message", "two").Output, "lead says: two")
 }
 
 func BenchmarkEvalOfAThousandCases(b *testing.B) {

@@ -98,6 +98,7 @@ func TestFailuresSayWhy(t *testing.T) {
 		`message: deploy 1, expect: {approval: no}`:                             "want: none\n  + got:  approval:",
 		`message: hello, expect: {question: true}`:                              "question:",
 		`message: hello, expect: {contains: bye, not_contains: hi, matches: x}`: "want: bye\n  + got:  Hi!\nstep 1, not_contains:\n  - want: no hi\n  + got:  Hi!\nstep 1, matches:",
+		`message: "caf\u00e9", expect: {not_contains: "cafe\u0301"}`:            "not_contains:",
 		`message: hello, expect: {schema: {type: object}}`:                      "schema:",
 		`message: hello, expect: {max_cost: 0}`:                                 "want: at most $0",
 		`message: "@remote go", tools: {openclaw: {fail: true, output: down}}`:  "want: completed or waiting\n  + got:  failed",

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/run"
@@ -121,7 +123,7 @@ func (e Expect) checkWaits(waits []view.Wait, differ func(what, want, got string
 
 func (e Expect) checkText(o outcome, differ func(what, want, got string)) {
 	text := o.text()
-	holds := func(part string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(part)) }
+	holds := func(part string) bool { return strings.Contains(folded(text), folded(part)) }
 	for _, part := range e.Contains {
 		if !holds(part) {
 			differ("contains", part, text)
@@ -146,6 +148,9 @@ func (e Expect) checkText(o outcome, differ func(what, want, got string)) {
 		differ("schema", "JSON that fits", err.Error())
 	}
 }
+
+// folded is the same for texts that differ only in case, or in how their accents are encoded.
+func folded(text string) string { return norm.NFC.String(strings.ToLower(text)) }
 
 func (c ToolCall) describes(made ToolCall) bool {
 	return covers(c.Tool, made.Tool) && within(c.Args, made.Args)

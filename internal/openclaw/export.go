@@ -213,7 +213,7 @@ func (e *exporter) briefing(a team.Agent) []byte {
 	describe := func(a team.Agent) string {
 		return strings.TrimSuffix(fmt.Sprintf("%s (`%s`): %s", a.Name, a.ID, strings.Join(a.Capabilities, ", ")), ": ")
 	}
-	b := fmt.Appendf(nil, "# The team %s\n\nYou are %s.\n", e.team.Name, describe(a))
+	b := fmt.Appendf(nil, "# %s\n\nYou are %s.\n", cmp.Or(e.team.Name, "The team"), describe(a))
 	if len(a.CanDelegateTo) > 0 {
 		b = append(b, "\nYou can hand work to:\n\n"...)
 	}

@@ -53,6 +53,9 @@ func (s *Service) Fork(ctx context.Context, by run.Caller, id string, f view.For
 func (s *Service) replan(ctx context.Context, req *run.Request, st *run.State, f view.Fork) error {
 	old := st.Plan()
 	req.Vars = maps.Collect(maps.All(st.Planned.Vars))
+	if req.Vars["message"] == st.Request.Text && f.Message != "" { // A router takes the words as an input.
+		req.Vars["message"] = f.Message
+	}
 	maps.Copy(req.Vars, f.Vars)
 	if _, named := s.Team().Plan(old.Name); named {
 		return s.withPipeline(ctx, req, old.Name)
