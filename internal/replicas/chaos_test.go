@@ -165,7 +165,7 @@ func TestChaos(t *testing.T) {
 	}, "telegram")}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	c.Ctx = ctx
-	c.Configure(chaosTeam)
+	c.Configure(chaosTeam + "people:\n  ana: {roles: [oncall, admin], token: token-of-ana}\n  " + c.Person("ben", "member"))
 	for i := range c.proxies {
 		api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 		c.proxies[i] = toxiproxy.NewProxy(api, "redis", "127.0.0.1:0", c.redis.Addr)

@@ -96,6 +96,21 @@ func TestRefusesAnUnsafeServer(t *testing.T) {
 	}
 }
 
+func TestAServerThatIsLoadingIsNotCalledUnsafe(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "enable-debug-command yes", "key-load-delay 10000", "loading-process-events-interval-bytes 1024")
+	s := open(t, server.URL, noBeats)
+	must(t, s.client.Do(t.Context(), "DEBUG", "POPULATE", 10000).Err())
+	go s.client.Do(t.Context(), "DEBUG", "RELOAD")
+	eventually(t, func() error {
+		other, err := Open(server.URL, Options{})
+		if err == nil {
+			other.Close()
+		}
+		return unless(err != nil && strings.Contains(err.Error(), "still loading"), fmt.Sprint("Open: ", err))
+	})
+}
+
 func TestRefusesWorkOnceTheServerTurnsUnsafe(t *testing.T) {
 	t.Parallel()
 	s := open(t, redistest.Start(t).URL, noBeats)

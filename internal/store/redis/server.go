@@ -68,9 +68,9 @@ type durability struct {
 
 // inspect refuses a server that could lose what it has acknowledged.
 func inspect(ctx context.Context, client *goredis.Client, sentinel bool) (durability, error) {
-	info := client.InfoMap(ctx)
-	if info.Err() != nil {
-		return durability{}, info.Err()
+	info, err := describe(ctx, client)
+	if err != nil {
+		return durability{}, err
 	}
 	// Hosted servers often forbid CONFIG, so it is only relied on where there is no other way.
 	config := client.ConfigGet(ctx, "*appendfsync*").Val()
@@ -94,6 +94,15 @@ func inspect(ctx context.Context, client *goredis.Client, sentinel bool) (durabi
 		return d, errors.New(strings.Join(faults, "; "))
 	}
 	return d, nil
+}
+
+// describe asks for INFO. A server that is loading says that it keeps no file.
+func describe(ctx context.Context, client *goredis.Client, sections ...string) (*goredis.InfoCmd, error) {
+	info := client.InfoMap(ctx, sections...)
+	if info.Err() == nil && info.Item("Persistence", "loading") == "1" {
+		return nil, errors.New("it is still loading its data; try again in a moment")
+	}
+	return info, info.Err()
 }
 
 // forgetful names the settings under which Redis drops data.
@@ -121,9 +130,9 @@ func checkFormat(ctx context.Context, client *goredis.Client) error {
 // checkRoom leaves the last tenth of Redis's memory to work that has begun. It also
 // catches a server that has been set, or has failed over, to one that drops data.
 func (s *Store) checkRoom(ctx context.Context) error {
-	info := s.client.InfoMap(ctx, "memory", "persistence", "replication")
-	if info.Err() != nil {
-		return info.Err()
+	info, err := describe(ctx, s.client, "memory", "persistence", "replication")
+	if err != nil {
+		return err
 	}
 	used, _ := strconv.ParseInt(info.Item("Memory", "used_memory"), 10, 64)
 	limit, _ := strconv.ParseInt(info.Item("Memory", "maxmemory"), 10, 64)
