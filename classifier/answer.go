@@ -40,7 +40,7 @@ type step struct {
 // route is the answer's own choice, or else the one that its other fields imply.
 func (a answer) route(in Input) string {
 	switch route := strings.ToLower(strings.TrimSpace(a.Route)); {
-	case route != "":
+	case route != "" && !a.repeats(in):
 		return route
 	case a.Schedule != "" && in.MaySchedule:
 		return recurring
@@ -50,6 +50,15 @@ func (a answer) route(in Input) string {
 		return smallTalk
 	}
 	return severalAgents
+}
+
+// repeats reports whether it gives a schedule, as small models do beside an agent's route.
+func (a answer) repeats(in Input) bool {
+	if a.Schedule == "" || !in.MaySchedule {
+		return false
+	}
+	_, err := schedule.Parse(a.Schedule, "UTC")
+	return err == nil
 }
 
 // sharesWork reports whether the steps are a plan for several agents, whatever the route says.

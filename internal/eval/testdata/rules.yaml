@@ -4,7 +4,7 @@ rules:
   - {caller: classifier, match: '<message>\nhello', json: {route: small talk, reply: Hi!}}
   - {caller: classifier, match: '<message>\nrelease (\S+)', json: {route: run release, vars: {version: "{1}"}}}
   - {caller: classifier, match: '<message>\nboth', json: {strategy: parallel, steps: [{agent: writer}, {agent: ops}]}}
-  - {caller: classifier, match: '<message>\nevery', json: {route: recurring job, schedule: 0 8 * * *}}
+  - {caller: classifier, match: '<message>\nevery', json: {route: on a timer, schedule: 0 8 * * *}}
   - {caller: classifier, match: '<message>\ngarble', text: no plan}
   - {caller: classifier, json: {route: writer, reason: It is about words.}}
 
