@@ -141,3 +141,22 @@ func TestABadBackupOrTargetChangesNothing(t *testing.T) {
 	p.Exec(0, "store", "restore", "whole.gz")
 	holds(t, p.Exec(0, "runs", "show", p.done), "completed")
 }
+
+func TestARestoredStoreAsksAboutACommandThatWasRunning(t *testing.T) {
+	c := start(t, rig.Obedient)
+	a, b, id := c.deployingOnA()
+	c.Exec(0, "store", "backup", "midway.gz")
+	c.release("v1")
+	equal(t, b.ended(id).Status, view.Completed)
+	a.Stop()
+	b.Stop()
+	c.use(c.emptyStore("redis"))
+	c.Exec(0, "store", "restore", "midway.gz")
+	c.Exec(0, "controls", "resume")
+	a = c.serve("a")
+	question := a.waiting(id)
+	equal(t, question.Kind, "outcome")
+	a.choose(question, "done")
+	equal(t, a.ended(id).Status, view.Completed)
+	equal(t, c.ran(), "v1")
+}

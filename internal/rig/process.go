@@ -29,7 +29,8 @@ type Server struct {
 func (r *Rig) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(Binary(r.T), args...)
 	// Nothing else is passed on, so that no test can find a real API key.
-	cmd.Dir, cmd.Env = r.Dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.Dir}, r.Env...)
+	// On Redis each command has a state folder of its own, as on another host.
+	cmd.Dir, cmd.Env = r.Dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.Dir, "TUTTI_STATE_DIR=.tutti/" + args[0]}, r.Env...)
 	return cmd
 }
 

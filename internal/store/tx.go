@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -82,9 +83,11 @@ func (tx *Tx) Range(r Range) []Record {
 
 // Encode returns v as JSON.
 func (tx *Tx) Encode(v any) []byte {
-	data, err := json.Marshal(v)
-	tx.Fail(err)
-	return data
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	tx.Fail(encoder.Encode(v))
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
 // Save writes v whatever the record's version.

@@ -77,9 +77,9 @@ type found struct {
 
 // find lists what can be kept, smallest first.
 func find(root *os.Root) (all []found) {
-	_ = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error { // It skips what it cannot read.
+	_ = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
 		if err != nil || name == "." || d.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return nil
+			return nil //nolint:nilerr // what cannot be read is skipped
 		}
 		if d.IsDir() {
 			all = append(all, found{path: name, mode: fs.ModeDir})

@@ -85,4 +85,3 @@ func (s *Store) keepAlive(ctx context.Context) {
 		away = err != nil
 	}
 }
-
