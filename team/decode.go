@@ -3,6 +3,7 @@ package team
 import (
 	"encoding"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -160,11 +161,11 @@ func (l *loader) matchKeys(pairs []pair, fields []field, at place) []*pair {
 	return given
 }
 
-var keyStart = regexp.MustCompile(`^[\pL\pN_.$-]{0,40}`)
+var keyStart = regexp.MustCompile(`^[\pL\pN_.$-]*`)
 
 // keyName is the start of a key, which is safe to print: in {token:abc}, YAML
 // takes the secret for part of the key.
-func keyName(key string) string { return keyStart.FindString(key) }
+func keyName(key string) string { return fmt.Sprintf("%.40s", keyStart.FindString(key)) }
 
 func keyHint(p *pair) string {
 	switch {

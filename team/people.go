@@ -12,7 +12,7 @@ var (
 	approverRoles = []string{"approver", "admin"}
 
 	digits        = regexp.MustCompile(`^-?\d+$`)
-	telegramToken = regexp.MustCompile(`^[\w-]{1,256}$`)
+	telegramToken = regexp.MustCompile(`^[\w-]+$`)
 )
 
 func (l *loader) checkPeople() {
@@ -112,7 +112,7 @@ func (l *loader) checkChannels() {
 		if slices.Contains(tg.Allow, Everyone) && tg.Group == "" {
 			l.fault("channels.telegram.group", "is required with allow: [everyone], to say whose members are admitted")
 		}
-		if tg.WebhookSecret != "" && !telegramToken.MatchString(string(tg.WebhookSecret)) {
+		if len(tg.WebhookSecret) > 256 || tg.WebhookSecret != "" && !telegramToken.MatchString(string(tg.WebhookSecret)) {
 			l.fault("channels.telegram.webhook_secret", "Telegram takes up to 256 of the characters A-Z, a-z, 0-9, _ and -")
 		}
 		if tg.WebhookSecret != "" && l.team.PublicURL == "" {

@@ -48,6 +48,8 @@ var transport = &http.Transport{
 type sender struct{}
 
 func (sender) Do(req *http.Request) (*http.Response, error) {
+	// The SDK wraps the body, and net/http then sends the headers in a packet of their own.
+	req.Body, _ = req.GetBody() // It is in memory.
 	res, err := transport.RoundTrip(req)
 	if err != nil {
 		return nil, &failure{text: fmt.Sprintf("cannot reach %s: %v", req.URL.Host, err), temporary: true}

@@ -30,7 +30,7 @@ type Param struct {
 
 var (
 	compilePattern = cached(regexp.Compile)
-	decimal        = regexp.MustCompile(`^[-+]?(\d{1,400}(\.\d{1,400})?|\.\d{1,400})([eE][-+]?\d{1,3})?$`)
+	decimal        = regexp.MustCompile(`^[-+]?(\d+(\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?$`)
 )
 
 // Required reports whether a value must be given.
@@ -195,7 +195,8 @@ func toNumber(text string, whole bool) (json.Number, bool) {
 
 // rational returns the exact value of a decimal number, or nil.
 func rational(text string) *big.Rat {
-	if !decimal.MatchString(text) {
+	const maxDigits = 800
+	if len(text) > maxDigits || !decimal.MatchString(text) {
 		return nil
 	}
 	exact, _ := new(big.Rat).SetString(text)
