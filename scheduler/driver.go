@@ -41,6 +41,7 @@ type driver struct {
 	// These are derived from the journal, and dropped when a commit fails.
 	state  *run.State
 	graphs map[string]*graph
+	fans   map[string]*fan
 	window *conversation.Window
 
 	shownAt     time.Time
@@ -119,7 +120,7 @@ func (d *driver) show() time.Time {
 func (d *driver) step() (_ *pass, err error) {
 	defer func() {
 		if err != nil {
-			d.state, d.graphs, d.window, d.held = nil, nil, nil, false
+			d.state, d.graphs, d.fans, d.window, d.held = nil, nil, nil, nil, false
 		}
 	}()
 	if err := d.refresh(); err != nil {

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -118,56 +117,6 @@ func (t task) ruledOut() *run.Result {
 
 // maxBackoff is where the pause between attempts stops doubling.
 const maxBackoff = time.Hour
-
-// fanOut is how many of a for_each's items are in progress at once.
-const fanOut = 16
-
-func (p *pass) each(f frame, t task) *run.Result {
-	value, err := plan.Eval(t.ForEach, t.scope)
-	if err != nil {
-		return failed("for_each: %s", err)
-	}
-	items, ok := value.([]any)
-	if !ok {
-		return failed("for_each needs a list, and %s is not one", t.ForEach)
-	}
-	if len(items) > t.MaxItems {
-		return failed("for_each has %d items, and max_items is %d", len(items), t.MaxItems)
-	}
-	f.reply = false
-	// Once an item has failed, no other starts, unless the step may be skipped.
-	var failure *run.Result
-	for i := range items {
-		if r := p.state.Node(f.nth("item", i+1).path).Result; r != nil && r.Status == run.Failed && failure == nil {
-			failure = &run.Result{Status: run.Failed, Error: "item " + run.JSON(items[i]) + ": " + r.Error, Refused: r.Refused}
-		}
-	}
-	if failure != nil && !t.OnError.Skip && f.stop == nil {
-		f.stop = &run.Result{Status: run.Cancelled, Error: "stopped, since another item failed"}
-	}
-	outputs, open := make([]any, len(items)), 0
-	for i := 0; i < len(items) && open < fanOut; i++ {
-		t.item = map[string]any{"item": items[i], "index": i}
-		switch r := p.persist(f.nth("item", i+1), t); {
-		case r == nil:
-			open++
-		case r.Status == run.Failed && failure == nil:
-			return p.each(f, t)
-		case r.OK() && json.Valid([]byte(r.Output)):
-			outputs[i] = json.RawMessage(r.Output)
-		case r.OK():
-			outputs[i] = r.Output
-		case r.Status == run.Cancelled && failure == nil:
-			failure = r
-		}
-	}
-	if open > 0 {
-		return nil
-	}
-	r := *cmp.Or(failure, completed(""))
-	r.Output = run.JSON(outputs)
-	return &r
-}
 
 // persist gives a step its retries, and then its fallback agent.
 func (p *pass) persist(f frame, t task) *run.Result {

@@ -147,3 +147,35 @@ func BenchmarkCommandLine(b *testing.B) {
 		b.ReportMetric(ms(time.Since(began))/20, name+"-ms")
 	}
 }
+
+// One step runs for each item of a list, side by side.
+func BenchmarkWidePipeline(b *testing.B) {
+	for _, items := range []int{100, 1000, 10_000} {
+		b.Run(fmt.Sprint(items), func(b *testing.B) {
+			r := newRig(b, instant(1))
+			s := r.Start(route(fmt.Sprintf("[{agent: writer, task: 'Do {item}.', for_each: '1..%d', max_items: 10000}]", items)))
+			defer s.Stop()
+			l := drive(s.Process, 10_000/items, 1, func(_, i int) { runOf(r, s, i) })
+			b.ReportMetric(ms(l.wall)/10_000, "ms/item")
+		})
+	}
+}
+
+// The work of BenchmarkTeam, asked for through the API, on each store.
+func BenchmarkAPI(b *testing.B) {
+	for _, store := range []string{"sqlite", "redis"} {
+		b.Run(store, func(b *testing.B) {
+			b.Setenv("TUTTI_TEST_STORE", store)
+			r := newRig(b, instant(1))
+			s := r.Start("")
+			defer s.Stop()
+			l := drive(s.Process, 30*chats, chats, func(_, i int) {
+				if a := r.Send(http.MethodPost, s.URL+"/v1/runs?wait=1m", fmt.Sprintf(`{"message": "request %d"}`, i), rig.As("ana")...); !strings.Contains(a.Body, end) {
+					b.Error(a.Body)
+				}
+			})
+			b.ReportMetric(l.cpuEach(), "cpu-ms/run")
+			b.ReportMetric(l.perSecond(), "runs/s")
+		})
+	}
+}

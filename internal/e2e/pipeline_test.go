@@ -203,3 +203,17 @@ pipelines:
 	ran(r, "guarded")
 	holds(t, r.Exec(2, "runs", "fork", first.ID, "--from", "tel"), "draft, ship, tell")
 }
+
+func TestAFailedItemStopsTheRestUnlessItMayBeSkipped(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(`
+tools: {try: {run: [sh, -c, 'echo "$1" | tee -a ran; [ "$1" -gt 16 ]', --, "{n}"], params: {n: integer}, approval: none}}
+pipelines:
+  strict: [{tool: try, for_each: 1..40, args: {n: "{item}"}}]
+  lenient: [{id: all, tool: try, for_each: 1..20, args: {n: "{item}"}, on_error: skip}]`)
+	run := pipeline(r, "strict")
+	equal(t, run.Status, view.Failed)
+	holds(t, run.Error, "item ", "try failed")
+	equal(t, len(strings.Fields(r.Read("ran"))), 16)
+	holds(t, pipeline(r, "lenient").Steps[0].Output, "null,17,18,19,20]")
+}
