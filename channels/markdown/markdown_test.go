@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // tagged writes each span with its styles in front, as in {b:bold}.
@@ -125,4 +126,15 @@ func BenchmarkHostile(b *testing.B) {
 			})
 		}
 	}
+}
+
+func FuzzSplit(f *testing.F) {
+	f.Add("# A\n- **b** [c](https://d.e)\n  ```go\n  f\n  ```\n> g\n\n|h|i|\n|-|-:|\n|語|👩‍👩‍👧|")
+	f.Fuzz(func(t *testing.T, source string) {
+		for _, page := range tagged(40).Split(source) {
+			if !utf8.ValidString(page.Markup) || Length(page.Plain) > 40 {
+				t.Errorf("a broken or long page: %q", page.Plain)
+			}
+		}
+	})
 }

@@ -150,3 +150,16 @@ func BenchmarkSearch(b *testing.B) {
 		}
 	})
 }
+
+func FuzzFrontMatter(f *testing.F) {
+	f.Add("---\ntitle: A\ndescription: >\n  b\ntags: [c, &d e, *d]\n---\n# F\ng")
+	f.Fuzz(func(t *testing.T, text string) {
+		front, body := split(text)
+		if !strings.HasSuffix(text, body) {
+			t.Errorf("the page's text became %q", body)
+		}
+		if front != "" {
+			new(page).readFront(front)
+		}
+	})
+}

@@ -98,3 +98,12 @@ func TestHostPatterns(t *testing.T) {
 		t.Error("only a local name may lead to a local address")
 	}
 }
+
+func FuzzReadable(f *testing.F) {
+	f.Add(`<title>a</title><h2>b</h2><ul><li><a href="c">d</a></ul><pre>e</pre><table><tr><td>f</table><script>g</script>`)
+	f.Fuzz(func(t *testing.T, page string) {
+		if text, err := readable([]byte(page), "text/html", &url.URL{Scheme: "https", Host: "example.com"}); err == nil && len(text) > 64*len(page) {
+			t.Errorf("%d bytes became %d", len(page), len(text))
+		}
+	})
+}
