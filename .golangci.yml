@@ -4,6 +4,10 @@ linters:
   enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, unconvert, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+  settings:
+    misspell:
+      # Tests type these, to see that the nearest spelling is offered.
+      ignore-rules: [aproval, nmae, verison, versoin]
 formatters:
   enable: [gofmt]
 issues:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -70,7 +71,7 @@ func (g *Gateway) declared(name string, def team.Tool) (t gate.Tool, err error) 
 	case def.Func != nil:
 		t.Tool = function(name, def)
 	case h != nil:
-		t.Idempotent = t.Idempotent || h.Method == "GET" || h.Method == "HEAD"
+		t.Idempotent = t.Idempotent || h.Method == http.MethodGet || h.Method == http.MethodHead
 		t.Tool, err = web.Request(web.RequestConfig{
 			Name: name, Description: def.Description, Params: def.Params, Timeout: def.Timeout.Duration,
 			Method: h.Method, URL: h.URL, Headers: h.Headers, Body: h.Body,

@@ -124,14 +124,14 @@ func TestSupportTools(t *testing.T) {
 		}
 		switch route := r.Method + " " + r.URL.Path; {
 		case zendesk && route == "GET /api/v2/tickets/7/comments.json":
-			io.WriteString(w, `{"comments": [{"body": "Charged twice"}]}`)
+			_, _ = io.WriteString(w, `{"comments": [{"body": "Charged twice"}]}`)
 		case zendesk && route == "PUT /api/v2/tickets/7.json" && json.NewDecoder(r.Body).Decode(&update) == nil && update.Ticket.Comment.Body == reply:
 		case stripe && route == "GET /v1/customers" && r.FormValue("email") == "a+b@example.com":
-			io.WriteString(w, `{"data": [{"id": "cus_1"}]}`)
+			_, _ = io.WriteString(w, `{"data": [{"id": "cus_1"}]}`)
 		case stripe && route == "GET /v1/charges" && r.FormValue("customer") == "cus_1":
-			io.WriteString(w, `{"data": [{"id": "ch_1", "created": 0}]}`)
+			_, _ = io.WriteString(w, `{"data": [{"id": "ch_1", "created": 0}]}`)
 		case stripe && route == "POST /v1/refunds" && r.PostFormValue("charge") == "ch_1" && r.PostFormValue("amount") == "500" && r.Header.Get("Idempotency-Key") == "call-1":
-			io.WriteString(w, `{"status": "succeeded"}`)
+			_, _ = io.WriteString(w, `{"status": "succeeded"}`)
 		default:
 			http.NotFound(w, r)
 		}

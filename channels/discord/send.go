@@ -88,7 +88,7 @@ func (c *Channel) Send(ctx context.Context, to channels.Address, p channels.Part
 	}
 	out := content(p)
 	if nonce != "" {
-		sum := sha256.Sum256(fmt.Append(nil, nonce, p.File != nil)) // No edit turns text into a file.
+		sum := sha256.Sum256(fmt.Append(nil, nonce, p.File != nil))      // No edit turns text into a file.
 		out.Nonce, out.EnforceNonce = hex.EncodeToString(sum[:12]), true // at most 25 characters
 	}
 	if p.Quiet {

@@ -44,7 +44,7 @@ func (o outcome) text() string {
 // check holds an outcome against all that needs no judge.
 func (e Expect) check(o outcome) view.StepResult {
 	r := view.StepResult{Status: string(o.Status), Output: o.text(), Route: o.route.String()}
-	if !e.Route.isZero() {
+	if !e.isZero() {
 		r.Wanted, r.Route, r.Diffs = e.checkRoute(o)
 	}
 	differ := func(what, want, got string) {
@@ -75,14 +75,14 @@ func (e Expect) check(o outcome) view.StepResult {
 }
 
 func (e Expect) checkRoute(o outcome) (wanted, taken string, diffs []view.Diff) {
-	wanted, taken = e.Route.String(), o.route.String()
+	wanted, taken = e.String(), o.route.String()
 	switch {
 	case e.accepts(o.route):
 		return wanted, wanted, nil
 	case o.Fallback != "":
 		return wanted, taken, []view.Diff{{What: "route", Want: wanted, Got: o.Fallback}}
 	case taken == wanted: // The labels hide the difference, which must not count as right.
-		return wanted, taken + " (otherwise)", e.Route.diffs(o.route)
+		return wanted, taken + " (otherwise)", e.diffs(o.route)
 	}
 	var labels []string
 	for _, r := range e.routes() {

@@ -127,7 +127,7 @@ func (c checker) expect(at string, e Expect, planOnly bool) {
 	c.route(at, e.Route)
 	for i, r := range e.Or {
 		here := fmt.Sprintf("%s.or[%d]", at, i)
-		if c.route(here, r); r.isZero() || e.Route.isZero() {
+		if c.route(here, r); r.isZero() || e.isZero() {
 			c.Fault(here, "needs a strategy, agents or a pipeline, both in it and beside it")
 		}
 	}

@@ -121,8 +121,8 @@ func routing(cases []Case, results []view.CaseResult) *view.Routing {
 	for _, result := range results {
 		steps, taken := byName[result.Name].Steps, result.Steps
 		// Leaving out a step that timed out would flatter a slow model.
-		if n := len(taken); result.Error != "" && n < len(steps) && !steps[n].Expect.Route.isZero() {
-			taken = append(slices.Clip(taken), view.StepResult{Wanted: steps[n].Expect.Route.String(), Route: string(view.Errored)})
+		if n := len(taken); result.Error != "" && n < len(steps) && !steps[n].Expect.isZero() {
+			taken = append(slices.Clip(taken), view.StepResult{Wanted: steps[n].Expect.String(), Route: string(view.Errored)})
 		}
 		for i, step := range taken {
 			if step.Wanted == "" {

@@ -27,7 +27,7 @@ response.completed {"type":"response.completed","response":{"usage":{"input_toke
 			}
 		}
 		for _, finish := range []func(*answer, string) error{chat.finish, anthropic.finish} {
-			if a := new(answer); finish(a, "source") == nil && a.Stop == "" {
+			if a := new(answer); finish(a, "source") == nil && a.stop == "" {
 				t.Error("an answer does not say why it ended")
 			}
 		}

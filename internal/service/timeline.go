@@ -39,7 +39,9 @@ func (s *Service) Timeline(ctx context.Context, by run.Caller, id string) (strin
 	return b.String(), nil
 }
 
-func plain(text string, limit int) string { return channels.Escape(cards.Visible(clip.Line(text, limit))) }
+func plain(text string, limit int) string {
+	return channels.Escape(cards.Visible(clip.Line(text, limit)))
+}
 
 func happened(n *run.Node, e run.Event) string {
 	with := func(text, detail string) string { return strings.TrimSuffix(text+": "+plain(detail, 300), ": ") }
