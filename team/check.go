@@ -89,6 +89,8 @@ func (l *loader) checkModels() {
 		switch {
 		case m.Fallback != "" && (m.Provider == "openclaw" || t.Models[m.Fallback].Provider == "openclaw"):
 			l.fault(at.key("fallback"), "an OpenClaw agent neither has a fallback nor is one, since its work could be done twice")
+		case isSocket(m.BaseURL) && m.Provider != "openclaw":
+			l.fault(at.key("base_url"), "must start with http:// or https:// for the provider %s", m.Provider)
 		case m.Approval != nil && m.Provider != "openclaw":
 			l.fault(at.key("approval"), "is for the provider openclaw; a tool's own approval goes under tools")
 		}

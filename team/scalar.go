@@ -108,12 +108,18 @@ func (l *loader) parseText(text string, f field) (string, error) {
 	case f.is("id"):
 		return trimmed, nil
 	case f.is("url"):
-		if u, err := url.Parse(trimmed); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		u, err := url.Parse(trimmed)
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" && (!f.is("socket") || !isSocket(trimmed)) {
 			return "", errors.New("must be a URL that starts with http:// or https://")
 		}
 		return trimmed, nil
 	}
 	return text, nil
+}
+
+func isSocket(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "ws" || u.Scheme == "wss")
 }
 
 // absolute resolves a path against the file's folder, or ~/ against the user's.

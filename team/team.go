@@ -58,7 +58,7 @@ type Team struct {
 type Model struct {
 	Provider string `json:"provider" key:"required" enum:"anthropic,openai,openai-compatible,script,openclaw"`
 	Model    string `json:"model,omitempty"`
-	BaseURL  string `json:"base_url,omitempty" key:"url"`
+	BaseURL  string `json:"base_url,omitempty" key:"url,socket"`
 	APIKey   Secret `json:"api_key,omitempty"`
 	// Script is the rules file of the script provider.
 	Script string `json:"script,omitempty" key:"path"`

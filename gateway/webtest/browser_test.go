@@ -98,6 +98,7 @@ func TestBrowser(t *testing.T) {
 
 	// A run's page keeps up without a reload, and keeps what is open and typed.
 	id := s.start("cleo", release)
+	s.waiting(id) // Only then may Ben see it.
 	b.do(chromedp.Navigate(s.url + "/console/runs/" + id))
 	b.sees(".card", "Approval needed")
 	b.click(".box.completed")
