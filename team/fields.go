@@ -18,8 +18,8 @@ import (
 //
 // The options are: - (not for users), required, short (a lone value in the
 // struct's place goes here), name (a name in any case, or a list of them, or a
-// map by them), id (a platform's id), url, path (relative to the file), signed
-// (may be negative) and alias (read, but never suggested).
+// map by them), id (a platform's id), url, socket (a url that may be ws://), path
+// (relative to the file), signed (may be negative) and alias (read, but never suggested).
 type field struct {
 	name     string
 	folded   string

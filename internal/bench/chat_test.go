@@ -45,6 +45,7 @@ type crowd struct {
 	*rig.Rig
 	rooms   []rig.Room
 	replied sync.Map // of chan struct{}, by chat
+	gaveUp  sync.Once
 	// heard, if set, sees every post and edit.
 	heard func(fakechat.Message)
 }
@@ -93,7 +94,7 @@ func (c *crowd) await(person int) {
 	select {
 	case <-replied.(chan struct{}):
 	case <-c.Ctx.Done():
-		c.T.Error("no reply came")
+		c.gaveUp.Do(func() { c.T.Error("no reply came") })
 	}
 }
 
@@ -119,7 +120,7 @@ type contender func(c *crowd, streams bool) *os.Process
 
 func tutti(c *crowd, _ bool) *os.Process {
 	c.configure("")
-	s := c.Serve()
+	s := c.Restart()
 	c.T.Cleanup(s.Stop)
 	return s.Process
 }

@@ -70,7 +70,7 @@ func New(t testing.TB, agents map[string]Agent) *Server {
 		s.Restart()
 		server.Close()
 	})
-	s.URL = server.URL
+	s.URL = "ws" + strings.TrimPrefix(server.URL, "http")
 	return s
 }
 
