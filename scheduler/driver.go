@@ -9,6 +9,7 @@ import (
 
 	"github.com/tutti/tutti/internal/conversation"
 	"github.com/tutti/tutti/internal/run"
+	"github.com/tutti/tutti/internal/stack"
 	"github.com/tutti/tutti/internal/store"
 )
 
@@ -55,6 +56,7 @@ func (d *driver) drive() { d.carryOn(nil) }
 // carryOn makes passes, after the last one if there was one, until the run has
 // ended or only waits.
 func (d *driver) carryOn(last *pass) {
+	stack.Grow()
 	for conflicts := 0; ; {
 		if last != nil && last.busy {
 			d.sleep(earliest(last.next, d.show()))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/run"
+	"github.com/tutti/tutti/internal/stack"
 	"github.com/tutti/tutti/internal/store"
 )
 
@@ -177,6 +178,7 @@ func (d *driver) launch(key string, j *job) {
 	ctx, cancel := context.WithCancel(parent)
 	j.cancel = cancel
 	go func() {
+		stack.Grow()
 		defer func() {
 			if value := recover(); value != nil {
 				j.value = d.recovered(value)

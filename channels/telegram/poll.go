@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	json "github.com/go-json-experiment/json/v1"
+	"github.com/tutti/tutti/internal/stack"
 )
 
 // poller reads updates by long polling. The library's loop would confirm them
@@ -77,6 +78,7 @@ func (p *poller) store(ctx context.Context, updates []update) []error {
 	var busy sync.WaitGroup
 	for _, queue := range chats {
 		busy.Go(func() {
+			stack.Grow()
 			for _, i := range queue {
 				answer, err := p.handle(ctx, updates[i])
 				if outcomes[i] = err; err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/internal/stack"
 	"github.com/tutti/tutti/internal/store"
 )
 
@@ -66,6 +67,7 @@ func (l *lane) leave() {
 }
 
 func (l *lane) run() {
+	stack.Grow()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.ctx.Err() == nil && (l.dirty || len(l.drafts) > 0 && !l.stopping) {
