@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	fastjson "github.com/go-json-experiment/json/v1"
-
 	"github.com/tutti/tutti/internal/schedule"
 	"github.com/tutti/tutti/team/plan"
 )
@@ -73,7 +71,7 @@ func (c *Classifier) read(text string, in Input) (Decision, error) {
 		return Decision{}, errors.New("it holds no JSON object")
 	}
 	var a answer
-	if err := fastjson.Unmarshal([]byte(text[start:end+1]), &a); err != nil {
+	if err := json.Unmarshal([]byte(text[start:end+1]), &a); err != nil {
 		return Decision{}, err
 	}
 	route := a.route(in)

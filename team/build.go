@@ -2,8 +2,7 @@ package team
 
 import (
 	"bytes"
-
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 )
 
 // Build validates a team that is written in Go, as Load does a file, and returns

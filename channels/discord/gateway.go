@@ -2,6 +2,7 @@ package discord
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 	"github.com/coder/websocket"
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/channels/internal/adapter"

@@ -1,10 +1,9 @@
 package slack
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/channels/markdown"

@@ -2,11 +2,11 @@ package slack
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
-	json "github.com/go-json-experiment/json/v1"
 	"github.com/slack-go/slack"
 
 	"github.com/tutti/tutti/channels"

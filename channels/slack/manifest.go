@@ -2,9 +2,8 @@ package slack
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels/markdown"
 )

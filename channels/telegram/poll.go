@@ -2,11 +2,11 @@ package telegram
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
 
-	json "github.com/go-json-experiment/json/v1"
 	"github.com/tutti/tutti/internal/stack"
 )
 

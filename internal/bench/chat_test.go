@@ -133,7 +133,7 @@ func tuttiOnRedis(c *crowd, streams bool) *os.Process {
 func peer(c *crowd, streams bool) *os.Process {
 	bot, _ := filepath.Abs("peer/bot.ts")
 	if _, err := os.Stat("peer/node_modules"); err != nil {
-		c.T.Skip("the peer needs Node 24 or later, and: npm install --ignore-scripts --prefix internal/bench/peer")
+		c.T.Skip("the peer needs Node 26, and: npm install --ignore-scripts --prefix internal/bench/peer")
 	}
 	cmd := exec.Command("node", bot, faketelegram.Token, c.Chats[0].(*faketelegram.Server).URL, c.Model.URL, map[bool]string{true: "stream"}[streams])
 	cmd.Dir, cmd.Env, cmd.Stderr = c.Dir, []string{"NODE_ENV=production"}, os.Stderr

@@ -4,12 +4,11 @@ package conversation
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/model"

@@ -3,12 +3,12 @@ package model
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"net/http"
 	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const anthropicURL = "https://api.anthropic.com"

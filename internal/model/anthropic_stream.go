@@ -1,10 +1,9 @@
 package model
 
 import (
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // anthropicStream puts an answer together from the Messages API's events.

@@ -3,10 +3,9 @@ package model
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // chatStream puts an answer together from Chat Completions chunks.

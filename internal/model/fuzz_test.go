@@ -1,10 +1,9 @@
 package model
 
 import (
+	"encoding/json/jsontext"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // FuzzStreams gives each line, as an event's name and data, to the reader of every format.

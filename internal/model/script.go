@@ -2,14 +2,13 @@ package model
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
 
 // script answers from rules, of which the first that matches wins.

@@ -4,11 +4,10 @@ package secret
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Mask stands in for a secret.

@@ -3,12 +3,11 @@ package service
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/people"

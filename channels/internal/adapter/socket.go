@@ -2,12 +2,12 @@ package adapter
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
 
 	"github.com/coder/websocket"
-	json "github.com/go-json-experiment/json/v1"
 )
 
 const (

@@ -4,12 +4,11 @@ package fakechat
 
 import (
 	"context"
+	"encoding/json"
 	"mime"
 	"path"
 	"strings"
 	"unicode/utf16"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels"
 )

@@ -3,12 +3,12 @@ package fakediscord
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/coder/websocket"
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/internal/fake/fakechat"
 )

@@ -2,13 +2,12 @@ package fakediscord
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"time"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/internal/fake/fakechat"

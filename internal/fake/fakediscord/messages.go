@@ -2,14 +2,13 @@ package fakediscord
 
 import (
 	"cmp"
+	"encoding/json"
 	"io"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/internal/fake/fakechat"

@@ -2,10 +2,9 @@ package fakediscord
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/internal/fake/fakechat"

@@ -1,12 +1,11 @@
 package fakeslack
 
 import (
+	"encoding/json"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/internal/fake/fakechat"

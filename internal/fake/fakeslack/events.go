@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,7 +16,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/tutti/tutti/internal/fake/fakechat"
 )

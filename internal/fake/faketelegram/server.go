@@ -5,6 +5,7 @@ package faketelegram
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"math"
 	"mime"
@@ -15,7 +16,6 @@ import (
 	"sync"
 	"time"
 
-	json "github.com/go-json-experiment/json/v1"
 	"golang.org/x/time/rate"
 
 	"github.com/tutti/tutti/channels"
