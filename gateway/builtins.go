@@ -69,7 +69,7 @@ func (g *Gateway) builtins(t *team.Team, a team.Agent, base *knowledge.Base) (ma
 		own[name] = gate.Tool{Tool: g.wrapped(built), Rules: r}
 	}
 	for _, spoken := range conversing(a) {
-		own[spoken.Name] = gate.Tool{Tool: spoken, Rules: gate.Rules{Harmless: true}}
+		own[spoken.Name] = gate.Tool{Tool: spoken, Harmless: true}
 	}
 	return own, nil
 }

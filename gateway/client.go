@@ -61,7 +61,7 @@ type File struct {
 }
 
 func (c *Client) order(r Request) service.Order {
-	o := service.Order{Agent: r.Agent, Pipeline: r.Pipeline, Request: run.Request{By: c.by, Text: r.Message, Vars: r.Vars, DryRun: r.DryRun}}
+	o := service.Order{Agent: r.Agent, Pipeline: r.Pipeline, By: c.by, Text: r.Message, Vars: r.Vars, DryRun: r.DryRun}
 	for _, f := range r.Files {
 		o.Uploads = append(o.Uploads, service.Upload(f))
 	}
@@ -152,7 +152,7 @@ func (c *Client) MayAnswer(ctx context.Context, waitID string) bool {
 // Answer makes one of a wait's Options. text is the reply to a question, or a
 // comment. The wait has an Outcome unless it needs someone else too.
 func (c *Client) Answer(ctx context.Context, waitID, option, text string) (view.Wait, error) {
-	w, _, err := c.service.Answer(ctx, waitID, service.Reply{Answer: run.Answer{By: c.by, Choice: run.Choice(option), Text: text}})
+	w, _, err := c.service.Answer(ctx, waitID, service.Reply{By: c.by, Choice: run.Choice(option), Text: text})
 	return w, err
 }
 

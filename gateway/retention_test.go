@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/gateway/view"
-	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
 )
 
@@ -23,7 +22,7 @@ func TestRetentionKeepsWhatIsStillNeeded(t *testing.T) {
 	waiting, err := c.Start(w.ctx, Request{Agent: "ops", Message: "ship", Files: []File{{"log.txt", []byte("needed later")}}})
 	w.must(err)
 	wait, _ := w.nextWait(waiting)
-	unheard, _, err := w.service.Start(w.ctx, service.Order{Agent: "writer", Request: run.Request{By: c.by, Text: "hi", Chat: "telegram:1"}})
+	unheard, _, err := w.service.Start(w.ctx, service.Order{Agent: "writer", By: c.by, Text: "hi", Chat: "telegram:1"})
 	w.must(err)
 	for tick := time.Tick(time.Millisecond); len(must(w.Undelivered(w.ctx, 1))) == 0; <-tick {
 		w.must(w.ctx.Err())

@@ -2,6 +2,7 @@ package team
 
 import (
 	"context"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -47,9 +48,7 @@ type Process struct {
 // Environment returns Env and Secrets together.
 func (p Process) Environment() map[string]string {
 	all := Reveal(p.Secrets)
-	for name, value := range p.Env {
-		all[name] = value
-	}
+	maps.Copy(all, p.Env)
 	return all
 }
 

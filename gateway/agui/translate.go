@@ -266,7 +266,7 @@ func (t *translator) endText(s *step) {
 // reply says text to the person, unless it has just been streamed to them.
 func (t *translator) reply(text string) {
 	if text = strings.TrimSpace(text); text != "" && text != t.said {
-		t.write(&step{Step: view.Step{Name: t.principal}}, view.Event{Type: view.TurnEnded, Text: text, Reply: true})
+		t.write(&step{Name: t.principal}, view.Event{Type: view.TurnEnded, Text: text, Reply: true})
 	}
 }
 

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tutti/tutti/channels"
@@ -50,11 +51,11 @@ func (c call) cancel() (Outcome, error) {
 	}
 	count := 0
 	// The newest go first, so that none starts when the one before it ends.
-	for i := len(open) - 1; i >= 0; i-- {
-		if open[i].Identity != by.Identity() {
+	for _, o := range slices.Backward(open) {
+		if o.Identity != by.Identity() {
 			continue
 		}
-		if err := c.service.Cancel(c.ctx, by, open[i].ID); err == nil {
+		if err := c.service.Cancel(c.ctx, by, o.ID); err == nil {
 			count++
 		} else if view.CodeOf(err) != view.Conflict {
 			return Outcome{}, err

@@ -32,7 +32,7 @@ type call struct {
 
 func commands() []command {
 	define := func(name, args, help string, do func(call) (Outcome, error)) command {
-		return command{Command: channels.Command{Name: name, Args: args, Help: help}, do: do}
+		return command{Name: name, Args: args, Help: help, do: do}
 	}
 	open := func(c command) command {
 		c.forApprovers = true

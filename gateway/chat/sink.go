@@ -44,10 +44,11 @@ func NewSink(s *service.Service, channel string) *Sink {
 // as a run or answered, or was not for the team.
 func (s *Sink) Receive(ctx context.Context, in channels.Inbound) error {
 	chat := in.Chat.String()
-	o := service.Order{Key: s.channel + ":" + in.ID, Request: run.Request{
-		By: s.service.Crew().People.Identify(s.channel, in.From), Text: in.Text, Attachments: in.Files,
+	o := service.Order{
+		Key: s.channel + ":" + in.ID,
+		By:  s.service.Crew().People.Identify(s.channel, in.From), Text: in.Text, Attachments: in.Files,
 		Chat: chat, Conversation: chat, Ordered: true, Private: in.Direct,
-	}}
+	}
 	if !in.Direct {
 		o.ReplyTo = in.MessageID
 	}
@@ -175,7 +176,7 @@ func (s *Sink) press(ctx context.Context, p channels.Press) (string, error) {
 	fields := append(strings.Split(p.Data, ":"), "", "", "")
 	switch id := fields[1]; fields[0] {
 	case cards.AnswerButton:
-		r := service.Reply{Answer: run.Answer{By: by, Choice: run.Choice(fields[2]), Press: s.channel + ":" + p.ID}}
+		r := service.Reply{By: by, Choice: run.Choice(fields[2]), Press: s.channel + ":" + p.ID}
 		if index, err := strconv.Atoi(fields[3]); err == nil {
 			r.Pick = index + 1
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tutti/tutti/gateway/view"
-	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
 )
 
@@ -22,7 +21,7 @@ type exchange struct {
 type aside struct{ Asked, Answer, Problem string }
 
 func (v visit) order(text, key string) service.Order {
-	return service.Order{Request: run.Request{By: v.by, Text: text}}.Within("console", key)
+	return service.Order{By: v.by, Text: text}.Within("console", key)
 }
 
 func (v visit) chat() error { return v.showChat(aside{}) }

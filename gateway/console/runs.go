@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/gateway/view"
-	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/service"
 	"github.com/tutti/tutti/internal/sse"
 )
@@ -125,7 +124,7 @@ func (v visit) startPipeline() error {
 	if err := v.mayAsk(); err != nil {
 		return err
 	}
-	o := service.Order{Pipeline: v.r.PostFormValue("pipeline"), Request: run.Request{By: v.by, Vars: map[string]any{}}}
+	o := service.Order{Pipeline: v.r.PostFormValue("pipeline"), By: v.by, Vars: map[string]any{}}
 	for field, values := range v.r.PostForm {
 		if name, ok := strings.CutPrefix(field, "var."); ok && values[0] != "" {
 			o.Vars[name] = values[0]

@@ -81,7 +81,7 @@ func (a *API) runOperations() []Operation {
 }
 
 func (b runRequest) order(by run.Caller) (service.Order, error) {
-	o := service.Order{Agent: b.Agent, Pipeline: b.Pipeline, Request: run.Request{By: by, Text: b.Message, Vars: b.Vars, DryRun: b.DryRun}}
+	o := service.Order{Agent: b.Agent, Pipeline: b.Pipeline, By: by, Text: b.Message, Vars: b.Vars, DryRun: b.DryRun}
 	switch {
 	case b.Agent != "" && b.Pipeline != "":
 		return o, view.Errorf(view.Invalid, "Give agent or pipeline, not both.")

@@ -64,7 +64,7 @@ func (a *API) answer(r *http.Request, by run.Caller) (view.Wait, error) {
 	if err := readBody(r, &body); err != nil {
 		return view.Wait{}, err
 	}
-	w, _, err := a.service.Answer(r.Context(), r.PathValue("id"), service.Reply{Answer: run.Answer{By: by, Choice: run.Choice(body.Choice), Text: body.Text}})
+	w, _, err := a.service.Answer(r.Context(), r.PathValue("id"), service.Reply{By: by, Choice: run.Choice(body.Choice), Text: body.Text})
 	return w, err
 }
 

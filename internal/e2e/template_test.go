@@ -35,7 +35,7 @@ func initTeam(r *rig.Rig, name string, env ...string) (*rig.Server, rig.Room) {
 
 func script(r *rig.Rig, programs, text string) string {
 	r.T.Helper()
-	for _, program := range strings.Fields(programs) {
+	for program := range strings.FieldsSeq(programs) {
 		if _, err := exec.LookPath(program); err != nil {
 			r.T.Skipf("needs %s", program)
 		}

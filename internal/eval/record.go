@@ -36,7 +36,7 @@ func Record(ctx context.Context, s *service.Service, by run.Caller, id string) (
 	if err != nil {
 		return nil, err
 	}
-	c := Case{Name: clip.Line(v.Title, 60), Setting: Setting{As: known(s.Team(), st.Request.By)}, Steps: []Step{first}}
+	c := Case{Name: clip.Line(v.Title, 60), As: known(s.Team(), st.Request.By), Steps: []Step{first}}
 	if st.Request.By.Via == run.ViaTerminal { // The terminal has more rights than the person at it.
 		c.As = ""
 	}
@@ -107,7 +107,7 @@ func (c *Case) replay(t *team.Team, st *run.State, events []run.Event) {
 				expect.Approval = n.Wait.Calls[0].Tool
 			}
 		case e.Type == run.Answered && e.Answer.Choice != run.Toggle:
-			step := Step{As: known(t, e.Answer.By), Action: Action{Answer: string(e.Answer.Choice)}}
+			step := Step{As: known(t, e.Answer.By), Answer: string(e.Answer.Choice)}
 			if e.Answer.Choice == run.Reply {
 				if step.Answer = e.Answer.Text; step.Answer == "" {
 					step.Answer = strings.Join(n.Picked(), ", ")

@@ -134,9 +134,9 @@ func (t *trial) take(ctx context.Context, step Step) (o outcome, err error) {
 	case step.Webhook != "":
 		o.Run, err = t.deliver(ctx, step)
 	default:
-		order := t.fit(service.Order{Pipeline: step.Pipeline, Request: run.Request{
-			By: caller(cmp.Or(step.As, t.As)), Text: step.Message, Vars: step.Vars, Ordered: true, Private: true,
-		}})
+		order := t.fit(service.Order{
+			Pipeline: step.Pipeline, By: caller(cmp.Or(step.As, t.As)), Text: step.Message, Vars: step.Vars, Ordered: true, Private: true,
+		})
 		o.Status, o.USD = view.Completed, new(0.0)
 		o.Output, o.ID, err = t.scratch.Tell(ctx, order)
 	}
@@ -231,7 +231,7 @@ func (t *trial) answer(ctx context.Context, step Step) (runID string, err error)
 func (t *trial) settle(ctx context.Context, id string) (view.Run, error) {
 	i := slices.IndexFunc(t.runs, func(v view.Run) bool { return v.ID == id })
 	if i < 0 {
-		i, t.runs = len(t.runs), append(t.runs, view.Run{Summary: view.Summary{ID: id}})
+		i, t.runs = len(t.runs), append(t.runs, view.Run{ID: id})
 	}
 	for e, err := range t.scratch.Follow(ctx, operator, id, t.runs[i].Seq) {
 		if err != nil {

@@ -39,7 +39,7 @@ var agentID = regexp.MustCompile(`^[a-z0-9_][a-z0-9_-]{0,63}$`)
 // ExportTeam writes the files that belong in the folder dir, which is absolute.
 // It gives no agent a tool without the guard that the tool had.
 func ExportTeam(t *team.Team, dir string) (Export, error) {
-	e := &exporter{team: t, providers: object{}, Export: Export{Files: map[string][]byte{}}}
+	e := &exporter{team: t, providers: object{}, Files: map[string][]byte{}}
 	entries := object{}
 	for _, a := range t.Agents() {
 		if !agentID.MatchString(a.ID) {

@@ -200,7 +200,7 @@ func TestChaos(t *testing.T) {
 
 func (c *chaos) checkCommands() {
 	starts, doubts := map[string]int{}, 0
-	for _, version := range strings.Fields(c.ran()) {
+	for version := range strings.FieldsSeq(c.ran()) {
 		starts[version]++
 	}
 	for i := range chaosRuns {

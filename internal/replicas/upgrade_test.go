@@ -89,7 +89,7 @@ func TestAFormat1StoreFinishesItsWaitingApprovals(t *testing.T) {
 		{"ana cat", "writer says: writer says: Describe v3, and v3 is out"},
 	} {
 		w := s.waiting(runs[i+1].ID)
-		for _, name := range strings.Fields(want.approvers) {
+		for name := range strings.FieldsSeq(want.approvers) {
 			decoded[object](t, s.post("/v1/approvals/"+w.ID, object{"choice": "approve"}, "Authorization", "Bearer token-of-"+name))
 		}
 		equal(t, s.ended(w.Run).Output, want.output)

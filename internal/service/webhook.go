@@ -21,7 +21,7 @@ func Trigger(route team.Webhook) run.Caller { return run.Caller{Via: run.ViaWebh
 
 // OrderOf is the run that a delivery asks for.
 func (s *Service) OrderOf(route team.Webhook, d webhooks.Delivery) (o Order, err error) {
-	o = Order{Pipeline: route.Pipeline, Request: run.Request{By: Trigger(route), Chat: route.Notify, Conversation: route.Notify}}
+	o = Order{Pipeline: route.Pipeline, By: Trigger(route), Chat: route.Notify, Conversation: route.Notify}
 	o.By.Person, _ = s.Team().PersonBy("github", d.Requester)
 	if d.Key != "" {
 		o.Key = "webhook:" + d.Key

@@ -27,7 +27,7 @@ type reader struct {
 }
 
 func readMarkdown(content string) fakechat.Message {
-	r := reader{Message: fakechat.Message{Markup: content}}
+	r := reader{Markup: content}
 	r.read(content, true)
 	r.Text = r.text.String()
 	return r.Message

@@ -37,7 +37,7 @@ type reader struct {
 // readText checks a message's text and works out what a person would see. Where
 // Telegram silently drops formatting past 100 entities, the fake refuses.
 func readText(raw, mode string) (fakechat.Message, *refusal) {
-	r := reader{Message: fakechat.Message{Markup: raw}}
+	r := reader{Markup: raw}
 	switch {
 	case len(raw) > maxRaw:
 		return r.Message, badRequest("text is too long")

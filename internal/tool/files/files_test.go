@@ -62,7 +62,7 @@ func TestEditsSideBySideAllCount(t *testing.T) {
 	k := workspace(t)
 	k.Output("write", args{"path": "f", "content": "abcdefgh"})
 	var edits sync.WaitGroup
-	for _, letter := range strings.Split("abcdefgh", "") {
+	for letter := range strings.SplitSeq("abcdefgh", "") {
 		edits.Go(func() { k.Output("edit", args{"path": "f", "old": letter, "new": strings.ToUpper(letter)}) })
 	}
 	edits.Wait()
