@@ -17,6 +17,6 @@ func TestLookup(t *testing.T) {
 	equal(t, Lookup(anthropicProvider, "claude-haiku-4-5", "https://api.anthropic.com/v1/").Price.Input, 1.0)
 	// This entry has its read price in the field for writes.
 	equal(t, Lookup(compatibleProvider, "gpt-5.5", openAIURL).Price, &Price{Input: 5, Output: 30, CacheRead: new(0.5)})
-	copilot := Lookup(compatibleProvider, "claude-sonnet-4.6", "https://api.githubcopilot.com")
+	copilot := Lookup(compatibleProvider, "claude-sonnet-5", "https://api.githubcopilot.com")
 	equal(t, []any{copilot.Price, copilot.Context > 0}, []any{(*Price)(nil), true})
 }

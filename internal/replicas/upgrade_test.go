@@ -68,6 +68,7 @@ func TestAFormat1StoreFinishesItsWaitingApprovals(t *testing.T) {
 	t.Parallel()
 	if *makeFixture {
 		writeFormat1(format1Rig(t))
+		return
 	}
 	r := format1Rig(t)
 	zipped, err := os.ReadFile(format1)
@@ -83,10 +84,10 @@ func TestAFormat1StoreFinishesItsWaitingApprovals(t *testing.T) {
 	runs := s.runs()
 	slices.Reverse(runs)
 	equal(t, s.show(runs[0].ID).Output, "writer says: Hello")
+	holds(t, s.ended(runs[3].ID).Error, "was not free within a day") // The fixture is older than that.
 	for i, want := range []struct{ approvers, output string }{
 		{"cat", "ops got: v1 is out"},
 		{"ana cat", "writer says: writer says: Describe v2, and v2 is out"},
-		{"ana cat", "writer says: writer says: Describe v3, and v3 is out"},
 	} {
 		w := s.waiting(runs[i+1].ID)
 		for name := range strings.FieldsSeq(want.approvers) {
@@ -94,8 +95,8 @@ func TestAFormat1StoreFinishesItsWaitingApprovals(t *testing.T) {
 		}
 		equal(t, s.ended(w.Run).Output, want.output)
 	}
-	equal(t, r.Read("ran"), "v1\nv2\nv3\n")
-	equal(t, r.Model.Count(), 4) // No finished step ran again.
+	equal(t, r.Read("ran"), "v1\nv2\n")
+	equal(t, r.Model.Count(), 2) // No finished step ran again.
 	s.Stop()
 	holds(t, r.Exec(0, "audit", "verify"), "The chain is whole")
 }
