@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"math"
 	"mime"
 	"net/http"
 
@@ -136,12 +135,8 @@ func (a *API) awaited(w http.ResponseWriter, r *http.Request, by run.Caller, id 
 	}
 	if wait > 0 {
 		sse.Linger(w)
-		ctx, cancel := context.WithTimeout(r.Context(), wait)
-		defer cancel()
-		for range a.service.Follow(ctx, by, id, math.MaxInt) {
-		}
 	}
-	return a.service.Run(r.Context(), by, id)
+	return a.service.Await(r.Context(), by, id, wait)
 }
 
 func (a *API) get(w http.ResponseWriter, r *http.Request, by run.Caller) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/service"
+	"github.com/tutti/tutti/internal/sse"
 	"github.com/tutti/tutti/team"
 	"github.com/tutti/tutti/team/plan"
 )
@@ -105,14 +106,9 @@ func waitTime(r *http.Request) (time.Duration, error) {
 // ended, and 202 if not.
 func (a *API) await(w http.ResponseWriter, r *http.Request, route team.Webhook, id string, wait time.Duration) error {
 	if wait > 0 {
-		// The server's read timeout would otherwise end the request's context.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-		ctx, cancel := context.WithTimeout(r.Context(), wait)
-		defer cancel()
-		for range a.service.Follow(ctx, service.Trigger(route), id, 0) {
-		}
+		sse.Linger(w)
 	}
-	v, err := a.service.Run(r.Context(), service.Trigger(route), id)
+	v, err := a.service.Await(r.Context(), service.Trigger(route), id, wait)
 	if err != nil {
 		return err
 	}

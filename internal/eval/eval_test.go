@@ -188,8 +188,8 @@ func TestARecordedRunPasses(t *testing.T) {
 	var id string
 	for _, message := range []string{"hello", "deploy 1.10"} {
 		id = must(c.Start(ctx, gateway.Request{Message: message, Conversation: "chat"}))
-		for e := range c.Events(ctx, id, 0) {
-			if e.Type == view.WaitOpened {
+		for e, err := range c.Events(ctx, id, 0) {
+			if must(e, err).Type == view.WaitOpened {
 				must(must(g.As("ana")).Answer(ctx, e.Wait.ID, "approve", ""))
 				must(must(g.As("ben")).Answer(ctx, e.Wait.ID, "approve", ""))
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -83,6 +84,17 @@ func (s *Service) Follow(ctx context.Context, by run.Caller, id string, since in
 			yield(view.Event{}, err)
 		}
 	}
+}
+
+// Await returns a run once it has ended, or as it stands when the wait is over.
+func (s *Service) Await(ctx context.Context, by run.Caller, id string, wait time.Duration) (view.Run, error) {
+	if wait > 0 {
+		waiting, cancel := context.WithTimeout(ctx, wait)
+		defer cancel()
+		// A failure only cuts the wait short. If it matters, Run meets it too.
+		_ = s.follow(waiting, by, id, math.MaxInt, func(view.Event) bool { return true })
+	}
+	return s.Run(ctx, by, id)
 }
 
 // quiet is how long a follower keeps a run's state with no news of it. Reading the

@@ -26,8 +26,11 @@ func relay(output *os.File) (sink *os.File, flush func(), err error) {
 	if err := cat.Start(); err != nil {
 		return nil, nil, errors.Join(err, source.Close(), sink.Close())
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- cat.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = cat.Wait() // What it has written is all that matters.
+		close(ended)
+	}()
 	return sink, func() {
 		defer source.Close()
 		// Cat does not end while something in the background keeps the pipe open.
