@@ -17,9 +17,8 @@ import (
 )
 
 const (
-	readerSettings = `PRAGMA busy_timeout = 30000; PRAGMA query_only = ON`
-	// A checkpoint syncs the disk twice, so it is worth a log of 16 MB to make
-	// them rare. Without fullfsync, macOS does not really sync.
+	// Without fullfsync, macOS does not really sync. Readers make the checkpoints.
+	readerSettings = `PRAGMA busy_timeout = 30000; PRAGMA query_only = ON; PRAGMA fullfsync = ON`
 	writerSettings = `
 		PRAGMA busy_timeout = 30000;
 		PRAGMA page_size = 4096;
@@ -27,8 +26,8 @@ const (
 		PRAGMA synchronous = NORMAL;
 		PRAGMA fullfsync = ON;
 		PRAGMA temp_store = MEMORY;
-		PRAGMA wal_autocheckpoint = 4000;
-		PRAGMA journal_size_limit = 20000000`
+		PRAGMA wal_autocheckpoint = 10000;
+		PRAGMA journal_size_limit = 32000000`
 )
 
 // conn is one connection with its prepared statements, for one goroutine at a

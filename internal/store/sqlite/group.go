@@ -128,6 +128,10 @@ func (s *Store) transact(group []*write) (*tx, error) {
 }
 
 func (t *tx) announce() {
+	select {
+	case t.store.wrote <- struct{}{}:
+	default:
+	}
 	hub := &t.store.hub
 	for _, stream := range t.appended {
 		hub.Appended(stream)

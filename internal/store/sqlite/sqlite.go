@@ -40,6 +40,7 @@ type Store struct {
 	hub    notify.Hub
 	room   room
 	line   line
+	wrote  chan struct{}
 
 	writing  sync.Mutex // guards writer and versions
 	writer   *conn      // nil after Close
@@ -47,7 +48,7 @@ type Store struct {
 	readers  chan *conn // a nil one is opened when first needed
 
 	closed    chan struct{}
-	polling   sync.WaitGroup
+	chores    sync.WaitGroup
 	closeOnce sync.Once
 }
 
@@ -63,6 +64,7 @@ func Open(dir string, opts Options) (*Store, error) {
 		dir:     dir,
 		room:    room{minFree: cmp.Or(opts.MinFree, 256<<20)},
 		readers: make(chan *conn, readers),
+		wrote:   make(chan struct{}, 1),
 		closed:  make(chan struct{}),
 	}
 	for range readers {
@@ -77,7 +79,8 @@ func Open(dir string, opts Options) (*Store, error) {
 	}
 	var seen others
 	seen.changed(s)
-	s.polling.Go(func() { s.poll(cmp.Or(opts.Poll, 80*time.Millisecond), seen) })
+	s.chores.Go(s.keepLogShort)
+	s.chores.Go(func() { s.poll(cmp.Or(opts.Poll, 80*time.Millisecond), seen) })
 	return s, nil
 }
 
@@ -120,7 +123,7 @@ func (s *Store) Watch(stream string) (<-chan struct{}, func()) { return s.hub.Wa
 func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		close(s.closed)
-		s.polling.Wait()
+		s.chores.Wait()
 		for range readers {
 			if c := <-s.readers; c != nil {
 				err = errors.Join(err, c.close())

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -153,6 +154,25 @@ func TestFileLevelsOff(t *testing.T) {
 	if pages[29] > pages[9]+2 {
 		t.Errorf("the file kept growing: %v", pages)
 	}
+}
+
+func TestALongLogStartsOverWithNoCommitWaitingForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, t.TempDir(), Options{})
+		logged := func() (pages int64) {
+			must(t, s.write(false, func(tx *tx) error { return tx.apply(set("small", 1)) }))
+			must(t, s.read(t.Context(), false, func(c *conn) error {
+				return c.query("PRAGMA wal_checkpoint(NOOP)", func(r row) { pages = r.int(1) })
+			}))
+			return pages
+		}
+		must(t, s.Commit(t.Context(), set("large", longLog*4096)))
+		before := logged()
+		synctest.Sleep(2 * lookAfter)
+		if after := logged(); before < longLog || after > 10 {
+			t.Errorf("the log went from %d pages to %d", before, after)
+		}
+	})
 }
 
 func BenchmarkStartWith100kTasks(b *testing.B) {
