@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/pprof"
 	"syscall"
 	"time"
@@ -27,6 +28,9 @@ func (a *app) serveCommand() *cobra.Command {
 				return err
 			}
 			defer stopProfile()
+			// The live heap is a few MB, so Go would collect it every few dozen messages. These pages,
+			// never touched, put that off by a fixed amount, where GOGC would multiply a large heap.
+			defer runtime.KeepAlive(make([]byte, 8<<20))
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			serving, stop := interruptible(cmd.Context())

@@ -1,9 +1,8 @@
 package store
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"math/rand/v2"
 	"time"
@@ -83,11 +82,9 @@ func (tx *Tx) Range(r Range) []Record {
 
 // Encode returns v as JSON.
 func (tx *Tx) Encode(v any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	tx.Fail(encoder.Encode(v))
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	data, err := jsonv2.Marshal(v, storedJSON)
+	tx.Fail(err)
+	return data
 }
 
 // Save writes v whatever the record's version.

@@ -25,6 +25,7 @@ const (
 		PRAGMA journal_mode = WAL;
 		PRAGMA synchronous = NORMAL;
 		PRAGMA fullfsync = ON;
+		PRAGMA cache_size = -4000;
 		PRAGMA temp_store = MEMORY;
 		PRAGMA wal_autocheckpoint = 10000;
 		PRAGMA journal_size_limit = 32000000`
