@@ -8,11 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf16"
 
-	"github.com/tidwall/gjson"
-
-	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/model"
 	"github.com/tutti/tutti/internal/run"
 )
@@ -23,6 +19,9 @@ const (
 	// recentMessages is how much of the conversation goes with a task, since other
 	// agents' answers are not in this one's session.
 	recentMessages = 4
+	// While OpenClaw mends its sessions after a restart, it can accept a run and then fail it, not
+	// begun, with this code. It remembers that under the run's key, so each start has its own.
+	notBegun, starts = "SESSION_WORK_START_CHANGED", 3
 )
 
 // Agent is an OpenClaw agent as a model. One OpenClaw run spans several of our
@@ -51,9 +50,9 @@ type place struct {
 	Boot string `json:"boot"`
 }
 
-func (a Agent) place(req model.Request) place {
+func (a Agent) place(req model.Request, start int) place {
 	id := cmp.Or(a.ID, req.Caller)
-	return place{Agent: id, Session: "agent:" + id + ":tutti-" + run.Hash([]string{req.Conversation, req.Caller}), Run: "tutti-" + run.Hash(req.Key)}
+	return place{Agent: id, Session: "agent:" + id + ":tutti-" + run.Hash([]string{req.Conversation, req.Caller}), Run: fmt.Sprint("tutti-", run.Hash(req.Key), "-", start)}
 }
 
 // Generate implements model.Client. When ctx is cancelled the run carries on,
@@ -62,15 +61,26 @@ func (a Agent) Generate(ctx context.Context, req model.Request, onText func(stri
 	if req.Key == "" {
 		return res, fmt.Errorf("model %s is an OpenClaw agent, which can work on tasks but cannot classify, summarise or judge", a.Name)
 	}
-	t := &turn{Agent: a, place: a.place(req), req: req, onText: onText}
-	if n := len(req.Messages); len(req.Messages[n-1].Results) > 0 {
-		native := req.Messages[n-2].Native
-		if native == nil || native.Source != Provider || json.Unmarshal(native.Data, &t.place) != nil {
-			return res, fmt.Errorf("model %s cannot carry on from another model's tool calls", a.Name)
-		}
-	}
 	ctx, cancel := context.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("no answer within %s", a.Timeout))
 	defer cancel()
+	if n := len(req.Messages); len(req.Messages[n-1].Results) > 0 {
+		var p place
+		native := req.Messages[n-2].Native
+		if native == nil || native.Source != Provider || json.Unmarshal(native.Data, &p) != nil {
+			return res, fmt.Errorf("model %s cannot carry on from another model's tool calls", a.Name)
+		}
+		return a.takeTurn(ctx, p, req, onText)
+	}
+	for start := range starts {
+		if res, err = a.takeTurn(ctx, a.place(req, start), req, onText); err == nil || !strings.HasSuffix(err.Error(), notBegun) {
+			break
+		}
+	}
+	return res, err
+}
+
+func (a Agent) takeTurn(ctx context.Context, p place, req model.Request, onText func(string)) (res model.Response, err error) {
+	t := &turn{Agent: a, place: p, req: req, onText: onText}
 	var stop func()
 	t.watcher, stop = a.watch(t.Run)
 	defer stop()
@@ -88,7 +98,14 @@ func (a Agent) Generate(ctx context.Context, req model.Request, onText func(stri
 }
 
 // Abort stops the run that a request started, if it is still going.
-func (a Agent) Abort(ctx context.Context, req model.Request) error { return a.abort(ctx, a.place(req)) }
+func (a Agent) Abort(ctx context.Context, req model.Request) error {
+	for start := range starts {
+		if err := a.abort(ctx, a.place(req, start)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (a Agent) abort(ctx context.Context, p place) error {
 	ctx, cancel := context.WithTimeout(ctx, abortTime)
@@ -110,179 +127,4 @@ func (a Agent) Agents(ctx context.Context) (ids []string, err error) {
 		}
 	}
 	return ids, err
-}
-
-// turn follows a run until it ends or asks for approval.
-type turn struct {
-	Agent
-	place
-	*watcher
-	req    model.Request
-	onText func(string)
-}
-
-// follow is one attempt, on one pair of connections. Every request in it is safe to repeat.
-func (t *turn) follow(ctx context.Context) (res model.Response, err error) {
-	s, err := t.connect(ctx, &t.turns)
-	if err != nil {
-		return res, err
-	}
-	// Unless someone listens for approvals before the run starts, OpenClaw refuses them.
-	admin := s
-	if t.Gated {
-		if admin, err = t.connect(ctx, &t.approvals); err != nil {
-			return res, err
-		}
-	}
-	if results := t.req.Messages[len(t.req.Messages)-1].Results; len(results) == 0 {
-		var state gjson.Result
-		if state, err = t.start(ctx, s); err != nil || !going(state) {
-			return t.answer(state, err)
-		}
-	} else if t.Boot != s.boot {
-		return res, errors.New("OpenClaw restarted and lost this task, which had asked to run commands; check what it did before you retry")
-	} else if err := denyRest(ctx, admin, results); err != nil {
-		return res, err
-	}
-	return t.await(ctx, s, admin)
-}
-
-// start is answered from memory for a run that OpenClaw knows.
-func (t *turn) start(ctx context.Context, s *socket) (gjson.Result, error) {
-	return s.call(ctx, "agent", object{
-		"agentId": t.place.Agent, "sessionKey": t.Session, "idempotencyKey": t.Run,
-		"message": message(t.req.Messages), "extraSystemPrompt": t.req.System,
-	})
-}
-
-func going(state gjson.Result) bool {
-	status := state.Get("status").Str
-	return status == "accepted" || status == "in_flight"
-}
-
-func (t *turn) await(ctx context.Context, s, admin *socket) (res model.Response, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var end gjson.Result
-	ended := make(chan error, 1)
-	go func() {
-		var err error
-		for err == nil && (!end.Exists() || end.Get("status").Str == "timeout" && !end.Get("endedAt").Exists()) {
-			end, err = s.call(ctx, "agent.wait", object{"runId": t.Run, "timeoutMs": 30_000})
-		}
-		ended <- err
-	}()
-	for first, shown := true, ""; ; first = false {
-		text, preamble, asked := t.take()
-		if text != shown && t.onText != nil {
-			t.onText(text)
-		}
-		if shown = text; t.Gated && (asked || first) {
-			if calls, err := pending(ctx, admin, t.Run); err != nil || calls != nil {
-				return t.pause(s, preamble, calls), err
-			}
-		}
-		select {
-		case <-t.news:
-		case <-admin.ended.Done():
-			return res, context.Cause(admin.ended)
-		case err := <-ended:
-			if err != nil {
-				return res, err
-			}
-			return t.answer(t.result(ctx, s, end))
-		}
-	}
-}
-
-func (t *turn) pause(s *socket, why string, calls []model.Call) model.Response {
-	p := t.place
-	p.Boot = s.boot
-	return model.Response{Stop: model.StopCalls, Message: model.Message{
-		Role: model.Assistant, Text: why, Calls: calls, Native: &model.Native{Source: Provider, Data: json.RawMessage(run.JSON(p))},
-	}}
-}
-
-// result gets the whole of an ended run's result, of which a wait gives only the
-// first 4,096 characters. OpenClaw remembers it for five minutes, after which the
-// same request would start the run again.
-func (t *turn) result(ctx context.Context, s *socket, end gjson.Result) (gjson.Result, error) {
-	for time.Since(time.UnixMilli(end.Get("endedAt").Int()))+s.skew < time.Minute {
-		state, err := t.start(ctx, s)
-		switch _, refused := errors.AsType[refusal](err); {
-		case state.Get("status").Str == "accepted":
-			return end, t.abort(ctx, t.place)
-		case refused && end.Get("status").Str == "ok":
-			return end, nil
-		case err != nil || !going(state):
-			return state, err
-		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
-			return end, err
-		}
-	}
-	return end, nil
-}
-
-// answer reads the end of a run, as either a start or a wait reports it.
-func (t *turn) answer(end gjson.Result, err error) (res model.Response, _ error) {
-	if err != nil {
-		return res, err
-	}
-	res.Spent = []model.Usage{t.usage(end.Get("result.meta.agentMeta.usage"))}
-	var texts []string
-	for _, p := range end.Get("result.payloads").Array() {
-		if text := p.Get("text").Str; text != "" && !p.Get("isReasoning").Bool() {
-			texts = append(texts, text)
-		}
-	}
-	text := cmp.Or(strings.Join(texts, "\n\n"), end.Get("terminalReply.text").Str)
-	if end.Get("status").Str != "ok" {
-		why := cmp.Or(text, end.Get("error").String(), end.Get("summary").Str, end.Get("stopReason").Str, end.Get("status").Str)
-		return res, errors.New("the run failed on OpenClaw: " + clip.Line(why, 300))
-	}
-	res.Message, res.Stop = model.Message{Role: model.Assistant, Text: text}, model.StopDone
-	if len(utf16.Encode([]rune(end.Get("terminalReply.text").Str))) >= shortReply {
-		res.Stop = model.StopLength
-	}
-	return res, nil
-}
-
-// shortReply is the length from which a wait may have cut a reply.
-const shortReply = 4090
-
-func (a Agent) usage(counted gjson.Result) model.Usage {
-	count := func(name string) int { return int(counted.Get(name).Int()) }
-	u := model.Usage{Model: a.Name, Output: count("output"), CacheRead: count("cacheRead"), CacheWrite: count("cacheWrite")}
-	u.Input = count("input") + u.CacheRead + u.CacheWrite
-	// OpenClaw reports a cost of 0 for a model whose price it does not know.
-	if cost := counted.Get("cost.total").Float(); a.Price == nil && cost > 0 {
-		u.USD = &cost
-	} else if counted.Exists() {
-		u.USD = a.Price.Of(u)
-	}
-	return u
-}
-
-// message is the newest thing that a user wrote, after a little of what led to it.
-func message(messages []model.Message) string {
-	last := len(messages) - 1
-	for messages[last].Role != model.User || messages[last].Text == "" && last > 0 {
-		last--
-	}
-	var b strings.Builder
-	for _, m := range messages[max(0, last-recentMessages):last] {
-		if m.Text != "" {
-			fmt.Fprintf(&b, "> %s: %s\n", m.Role, clip.Line(m.Text, 1000))
-		}
-	}
-	// A heading also keeps a task that starts with a slash from being a command.
-	text := "Your task:\n" + messages[last].Text
-	for _, f := range messages[last].Files {
-		text += fmt.Sprintf("\n[The attachment %q cannot be passed on to you.]", f.Name)
-	}
-	if b.Len() > 0 {
-		text = "Earlier in the chat:\n" + b.String() + "\n" + text
-	}
-	return text
 }

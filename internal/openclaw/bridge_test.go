@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -250,6 +251,21 @@ func TestItsRestartRepeatsOnlyWorkThatAskedForNothing(t *testing.T) {
 	b.ends(id, view.Failed, "check what it did")
 	if n := len(fake.Started()); n != 4 {
 		t.Errorf("%d runs started", n)
+	}
+}
+
+func TestARunThatItFailedToBeginStartsAgain(t *testing.T) {
+	for failures, want := range map[int32]view.Status{2: view.Completed, 3: view.Failed} {
+		var started atomic.Int32
+		b, _ := withFake(t, gated, func(*fakeopenclaw.Run) (string, error) {
+			if started.Add(1) <= failures {
+				return "", errors.New("the session changed while starting work | SESSION_WORK_START_CHANGED")
+			}
+			return "all well", nil
+		})
+		if b.ends(b.start(task), want, ""); started.Load() != 3 {
+			t.Errorf("%d runs started", started.Load())
+		}
 	}
 }
 
