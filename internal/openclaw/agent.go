@@ -21,7 +21,7 @@ const (
 	recentMessages = 4
 	// While OpenClaw mends its sessions after a restart, it can accept a run and then fail it, not
 	// begun, with this code. It remembers that under the run's key, so each start has its own.
-	notBegun, starts = "SESSION_WORK_START_CHANGED", 3
+	notBegun, starts = "SESSION_WORK_START_CHANGED", 8
 )
 
 // Agent is an OpenClaw agent as a model. One OpenClaw run spans several of our

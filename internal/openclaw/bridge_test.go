@@ -255,7 +255,7 @@ func TestItsRestartRepeatsOnlyWorkThatAskedForNothing(t *testing.T) {
 }
 
 func TestARunThatItFailedToBeginStartsAgain(t *testing.T) {
-	for failures, want := range map[int32]view.Status{2: view.Completed, 3: view.Failed} {
+	for failures, want := range map[int32]view.Status{7: view.Completed, 8: view.Failed} {
 		var started atomic.Int32
 		b, _ := withFake(t, gated, func(*fakeopenclaw.Run) (string, error) {
 			if started.Add(1) <= failures {
@@ -263,7 +263,7 @@ func TestARunThatItFailedToBeginStartsAgain(t *testing.T) {
 			}
 			return "all well", nil
 		})
-		if b.ends(b.start(task), want, ""); started.Load() != 3 {
+		if b.ends(b.start(task), want, ""); started.Load() != 8 {
 			t.Errorf("%d runs started", started.Load())
 		}
 	}
