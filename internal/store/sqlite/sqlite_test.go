@@ -31,6 +31,7 @@ func BenchmarkMessage(b *testing.B) { storetest.Benchmark(b, backend) }
 
 func open(t testing.TB, dir string, opts Options) *Store {
 	t.Helper()
+	opts.Poll = time.Hour // These tests use the writer without its lock.
 	s, err := Open(dir, opts)
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
