@@ -60,7 +60,7 @@ func build(target string) (name string, _ []byte, err error) {
 		return "", nil, err
 	}
 	system, arch, _ := strings.Cut(target, "_")
-	compile := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", dir, "./cmd/tutti")
+	compile := exec.Command("go", "build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w", "-o", dir, "./cmd/tutti")
 	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch), os.Stderr
 	if err := compile.Run(); err != nil {
 		return "", nil, err
