@@ -130,9 +130,15 @@ func BenchmarkHostile(b *testing.B) {
 
 func FuzzSplit(f *testing.F) {
 	f.Add("# A\n- **b** [c](https://d.e)\n  ```go\n  f\n  ```\n> g\n\n|h|i|\n|-|-:|\n|語|👩‍👩‍👧|")
+	bare := Format{Size: 40, Write: func(spans []Span) (shown string, fill float64) {
+		for _, s := range spans {
+			shown += s.Text
+		}
+		return shown, float64(Length(shown)) / 40
+	}}
 	f.Fuzz(func(t *testing.T, source string) {
-		for _, page := range tagged(40).Split(source) {
-			if !utf8.ValidString(page.Markup) || Length(page.Plain) > 40 {
+		for _, page := range bare.Split(source) {
+			if !utf8.ValidString(page.Plain) || Length(page.Markup) > 40 {
 				t.Errorf("a broken or long page: %q", page.Plain)
 			}
 		}
