@@ -26,7 +26,7 @@ func (g *Gateway) Operator() *Client {
 	return &Client{g.service, run.Caller{Person: team.Operator, Via: run.ViaTerminal, ID: os.Getenv("USER")}}
 }
 
-// As is Operator, acting and approving as one of the team's people.
+// As returns the client of one of the team's people at this machine, with their rights.
 func (g *Gateway) As(person string) (*Client, error) {
 	c := g.Operator()
 	for name := range g.Team().People {

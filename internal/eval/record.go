@@ -37,7 +37,7 @@ func Record(ctx context.Context, s *service.Service, by run.Caller, id string) (
 		return nil, err
 	}
 	c := Case{Name: clip.Line(v.Title, 60), As: known(s.Team(), st.Request.By), Steps: []Step{first}}
-	if st.Request.By.Via == run.ViaTerminal { // The terminal has more rights than the person at it.
+	if st.Request.By.Via == run.ViaTerminal { // The terminal can start pipelines that the person at it cannot.
 		c.As = ""
 	}
 	if st.Request.DryRun {

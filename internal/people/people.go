@@ -75,9 +75,10 @@ func (d *Directory) Is(ctx context.Context, c run.Caller, names ...string) bool 
 	})
 }
 
-// May is Is for rights to ask for things, all of which the local terminal has.
+// May is Is for rights to ask for things. The operator has them all, and anyone at
+// the local terminal has those that are given to nobody.
 func (d *Directory) May(ctx context.Context, c run.Caller, names ...string) bool {
-	return c.Via == run.ViaTerminal || d.Is(ctx, c, names...)
+	return c.Via == run.ViaTerminal && (c.Person == team.Operator || len(names) == 0) || d.Is(ctx, c, names...)
 }
 
 // Current reports whether a person could still make a request.
@@ -92,7 +93,7 @@ func (d *Directory) Current(ctx context.Context, c run.Caller) bool {
 func (d *Directory) matches(ctx context.Context, c run.Caller, name string) (bool, error) {
 	switch name {
 	case team.Operator:
-		return c.Via == run.ViaTerminal, nil
+		return c.Via == run.ViaTerminal && c.Person == team.Operator, nil
 	case team.Everyone:
 		if platform := d.platforms[c.Via]; platform != nil {
 			return platform.IsMember(ctx, c.ID)

@@ -47,5 +47,5 @@ func (g *Gate) selfService(req *run.Request, policy plan.Policy, approvers []str
 		return false
 	}
 	return slices.Contains(policy.From, team.Requester) || slices.Contains(approvers, req.By.Person) ||
-		req.By.Via == run.ViaTerminal && slices.Contains(policy.From, team.Operator)
+		req.By.Person == team.Operator && slices.Contains(policy.From, team.Operator)
 }
