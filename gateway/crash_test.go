@@ -152,7 +152,7 @@ func TestACrashAtEveryJournalWrite(t *testing.T) {
 	t.Parallel()
 	for _, after := range []bool{false, true} {
 		cutOff := 0
-		for fatal, survived := 1, false; !survived; fatal++ {
+		for fatal, survived, sweeps := 1, false, 1; !survived; fatal++ {
 			t.Run(fmt.Sprintf("write %d applied %t", fatal, after), func(t *testing.T) {
 				survived = true
 				var starts atomic.Int32
@@ -173,6 +173,10 @@ func TestACrashAtEveryJournalWrite(t *testing.T) {
 					t.Errorf("%d runs (%v), ending %s; the tool started %d times", len(runs), err, end.Status, starts.Load())
 				}
 			})
+			// Parallel steps sometimes share a write, so a sweep can miss the one that matters.
+			if survived && cutOff == 0 && sweeps < 10 {
+				fatal, survived, sweeps = 0, false, sweeps+1
+			}
 		}
 		if cutOff == 0 {
 			t.Error("no crash cut the tool off")
