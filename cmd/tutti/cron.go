@@ -60,9 +60,11 @@ func (a *app) cronNextCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "next NAME", Short: "Print when a job runs next", Args: cobra.ExactArgs(1),
 		RunE: a.with(func(ctx context.Context, s session, args []string) error {
-			at := time.Now()
-			if from != "" && at.UnmarshalText([]byte(from)) != nil {
-				return usagef("--from takes a time such as 2027-03-01T08:00:00Z, not %q", from)
+			at, err := moment("--from", from, false)
+			if err != nil {
+				return err
+			} else if at.IsZero() {
+				at = time.Now()
 			}
 			if count < 1 || count > 10_000 {
 				return usagef("-n takes a number from 1 to 10000")
@@ -86,7 +88,7 @@ func (a *app) cronNextCommand() *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().StringVar(&from, "from", "", "start after this RFC 3339 `time` (default now)")
+	cmd.Flags().StringVar(&from, "from", "", "start after this date or `time` (default now)")
 	cmd.Flags().IntVarP(&count, "count", "n", 5, "how many times to print")
 	return cmd
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/tutti/tutti/internal/cards"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
-	"github.com/tutti/tutti/scheduler"
 	"github.com/tutti/tutti/scheduler/gate"
 )
 
@@ -78,7 +77,7 @@ func (s *Service) wait(ctx context.Context, id string) (*run.State, *run.Node, e
 		return nil, nil, err
 	}
 	if record.Version == 0 {
-		return nil, nil, public(scheduler.ErrClosed)
+		return nil, nil, view.Errorf(view.Conflict, "That is no longer waiting for an answer. If you typed its id, check it.")
 	}
 	st, err := s.load(ctx, ref.Run)
 	if err != nil {
