@@ -23,7 +23,7 @@ func (p *pass) caps() []ledger.Cap {
 	if !p.crew.Team.HasBudget() {
 		return nil
 	}
-	caps, err := p.crew.Budget.Caps(p.d.alive, p.state.Request.By, p.state.Root.Cost.USD, p.now)
+	caps, err := p.crew.Budget.Caps(p.d.alive, p.state.Request.By, p.state.Request.Spent+p.state.Root.Cost.USD, p.now)
 	p.tx.Fail(err)
 	// What this pass has journalled is not in the ledger yet.
 	var fresh run.Cost

@@ -32,7 +32,8 @@ type frame struct {
 type bound struct {
 	node    *run.Node
 	timeout time.Duration
-	usd     float64
+	// usd is the limit, and before what earlier runs have spent of it.
+	usd, before float64
 }
 
 func (f frame) in(name string) frame {
@@ -74,8 +75,8 @@ func (f frame) late(now time.Time) *run.Result {
 // overspent is the failure of a frame that may make no more model calls.
 func (f frame) overspent() *run.Result {
 	for _, b := range f.bounds {
-		if b.usd > 0 && b.node.Cost.USD >= b.usd {
-			return failed("the pipeline has spent $%.4f, and its max_cost is $%g", b.node.Cost.USD, b.usd)
+		if spent := b.before + b.node.Cost.USD; b.usd > 0 && spent >= b.usd {
+			return failed("the pipeline has spent $%.4f, and its max_cost is $%g", spent, b.usd)
 		}
 	}
 	return nil

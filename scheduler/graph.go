@@ -83,7 +83,11 @@ func (p *pass) graph(f frame, pl *plan.Plan, vars map[string]any) *run.Result {
 		p.d.graphs[f.path] = g
 	}
 	n := p.state.Node(f.path)
-	f = f.bounded(bound{node: n, usd: pl.MaxCost})
+	limit := bound{node: n, usd: pl.MaxCost}
+	if n == p.state.Root {
+		limit.before = p.state.Request.Spent
+	}
+	f = f.bounded(limit)
 	// A failure makes one more sweep, to stop the steps that came before it.
 	for again := true; again; {
 		halted := n.Halt != nil

@@ -98,8 +98,9 @@ func (p *pass) supersede(path, name, pipeline string) {
 	l := p.lock(name)
 	i := p.place(l, path)
 	if i < 0 && p.state.Node(path).Began.IsZero() && p.state.Cancel == "" {
+		isNews := p.state.Request.Parent == "" // A retry or a fork is of older work, and takes its turn.
 		for j := range l.queue {
-			if older := &l.queue[j]; older.Pipeline == pipeline && older.Newer == "" && older.Run != p.d.id {
+			if older := &l.queue[j]; isNews && older.Pipeline == pipeline && older.Newer == "" && older.Run != p.d.id {
 				older.Newer = p.d.id
 				p.tx.Task(store.Wake, older.Queue, older.Run, p.now)
 			}

@@ -27,9 +27,10 @@ func Reusable(s *run.State) []run.Event {
 		if undone && (kind == run.KindTool || kind == run.KindCall) {
 			break
 		}
-		leaf := kind == run.KindAgent || kind == run.KindTool || kind == run.KindQuestion
+		// A group is kept whole, or the attempts that failed before its success would be made again.
+		keeps := kind == run.KindAgent || kind == run.KindTool || kind == run.KindQuestion || kind == run.KindGroup && !undone
 		switch {
-		case !leaf, n.Result == nil, n.Result.Status != run.Completed, withinCall.MatchString(n.Path):
+		case !keeps, n.Result == nil, n.Result.Status != run.Completed, withinCall.MatchString(n.Path):
 		case stuck && strings.Contains(n.Path, "#"), isCleanUp(s.Plan(), n.Path), isSynthesis(s.Plan(), n.Path):
 		default:
 			events = append(events, run.Event{Type: run.Reused, Path: n.Path, Step: n.Step, Result: n.Result})

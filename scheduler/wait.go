@@ -136,7 +136,15 @@ func (p *pass) approvalStep(f frame, t task) *run.Result {
 		if w.Text, err = t.fill(t.Approval.Text); err != nil {
 			return failed("its text: %s", err)
 		}
-		got, ok := p.covered(f, t)
+		var steps []string
+		for _, id := range t.Approval.Covers {
+			if p.state.Node(frame{path: t.parent}.in(t.graph.byID[id].name()).path).Reused {
+				w.Text += "\n\nThe step " + id + " was done in the run " + p.state.Request.Parent + ", and will not run again."
+			} else {
+				steps = append(steps, id)
+			}
+		}
+		got, ok := p.covered(f, t, steps)
 		if !ok {
 			return nil
 		}
@@ -164,10 +172,10 @@ type covered struct {
 
 // covered puts the later calls that an approval names through the gate, so that
 // the card shows them as they will run.
-func (p *pass) covered(f frame, t task) (covered, bool) {
+func (p *pass) covered(f frame, t task, steps []string) (covered, bool) {
 	g, instant := p.crew.Gate, true
 	var requests []gate.Request
-	for _, id := range t.Approval.Covers {
+	for _, id := range steps {
 		later := task{graph: t.graph, vertex: t.graph.byID[id]}
 		args, err := later.fillValues(later.Args)
 		if err != nil {
@@ -176,7 +184,6 @@ func (p *pass) covered(f frame, t task) (covered, bool) {
 		requests = append(requests, gate.Request{By: p.state.Request.By, Tool: later.Tool, Args: args})
 		instant = instant && g.Instant("", later.Tool)
 	}
-	steps := t.Approval.Covers
 	return now(p, f, f.path, instant, func(ctx context.Context) (c covered) {
 		for i, request := range requests {
 			call, err := g.Check(ctx, request)

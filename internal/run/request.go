@@ -47,6 +47,8 @@ type Request struct {
 	Late time.Time `json:"late,omitzero"`
 	// Parent is the run that this one retries or forks.
 	Parent string `json:"parent,omitempty"`
+	// Spent is the USD of the runs that this one retries, which count against its own caps.
+	Spent float64 `json:"spent,omitempty"`
 	// Aside keeps the run out of its conversation's history.
 	Aside bool `json:"aside,omitempty"`
 	// Flood marks one of a great many from its sender, which yield to other runs.

@@ -41,6 +41,9 @@ func (s *Service) Fork(ctx context.Context, by run.Caller, id string, f view.For
 		if err != nil {
 			return "", err
 		}
+		if err := keptStepsHold(req, st.Planned.Vars, redone); err != nil {
+			return "", err
+		}
 		seed = append(seed, slices.DeleteFunc(scheduler.Reusable(st), func(e run.Event) bool {
 			step := e.Path[:strings.IndexAny(e.Path+"/", "/#")]
 			return redone[step] || !slices.ContainsFunc(req.Plan.Steps, func(s plan.Step) bool { return s.ID == step })
@@ -72,6 +75,21 @@ func (s *Service) replan(ctx context.Context, req *run.Request, st *run.State, f
 	}
 	req.Plan = &p
 	return s.mayStart(ctx, req.By, req.Plan)
+}
+
+// keptStepsHold refuses a fork in which a step that was done with one input would pass for done with another.
+func keptStepsHold(req run.Request, old map[string]any, redone map[string]bool) error {
+	for _, step := range req.Plan.Steps {
+		if redone[step.ID] || step.Standby || step.Approval != nil {
+			continue
+		}
+		for _, ref := range step.Reads() {
+			if run.JSON(req.Vars[ref[0]]) != run.JSON(old[ref[0]]) {
+				return view.Errorf(view.Invalid, "The step %s used the old %s, so it cannot be kept. Fork from there, or from no step.", step.ID, ref[0])
+			}
+		}
+	}
+	return nil
 }
 
 // downstream returns a step, the loop that it is in, and all that come after them.

@@ -167,6 +167,7 @@ func (s *Service) Retry(ctx context.Context, by run.Caller, id string) (string, 
 		return "", view.Errorf(view.Conflict, "That run is %s, so there is nothing to retry.", st.Status())
 	}
 	sub := scheduler.Submission{Request: again(st), Seed: scheduler.Reusable(st), Keys: []string{"retry:" + id}}
+	sub.Spent += st.Root.Cost.USD
 	return s.rerun(ctx, sub, "That run has already been retried")
 }
 

@@ -1,0 +1,90 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/rig"
+)
+
+// shipping deploys with one card, and then fails its check until there is a file named healthy.
+const shipping = `
+tools:
+  deploy: {run: [sh, -c, 'echo "deploy $1" >> ran', --, "{v}"], params: {v: string}, approval: {from: oncall}}
+  warm: {run: [sh, -c, 'echo warm >> ran; test -e warmed || ! touch warmed'], approval: none}
+  check: {run: [test, -e, healthy], approval: none}
+pipelines:
+  ship:
+    lock: production
+    supersede: true
+    steps:
+      - {id: ask, approval: {text: "Ship {v}?", covers: [out]}}
+      - {id: out, tool: deploy, args: {v: "{v}"}}
+      - {id: warm, tool: warm, retry: {attempts: 2, backoff: 1ms}}
+      - {id: check, tool: check}`
+
+// unhealthy returns a run of version 1 that failed its check.
+func unhealthy(t *testing.T) (*rig.Rig, view.Run) {
+	r := start(t, rig.Obedient)
+	r.Configure(shipping)
+	first := pipeline(r, "ship", "v=1")
+	r.Exec(0, "approvals", "approve", first.Waits[0].ID, "--as", "ana")
+	equal(t, show(r, first.ID).Status, view.Failed)
+	r.Write("healthy", "")
+	return r, first
+}
+
+func TestARetrysCardSaysWhatIsKeptAndNoAttemptIsRepeated(t *testing.T) {
+	r, first := unhealthy(t)
+	retried := rig.JSON[view.Run](r, "runs", "retry", first.ID)
+	equal(t, len(retried.Waits[0].Calls), 0)
+	holds(t, fmt.Sprint(retried.Waits[0]), "out was done in the run "+first.ID)
+	r.Exec(0, "approvals", "approve", retried.Waits[0].ID, "--as", "ana")
+	equal(t, show(r, retried.ID).Status, view.Completed)
+	ran(r, "deploy 1", "warm", "warm")
+}
+
+func TestAForkKeepsNoStepThatUsedAnotherInput(t *testing.T) {
+	r, first := unhealthy(t)
+	holds(t, r.Exec(2, "runs", "fork", first.ID, "--from", "check", "--var", "v=2"), "step out used the old v")
+	fork := rig.JSON[view.Run](r, "runs", "fork", first.ID, "--from", "out", "--var", "v=2")
+	r.Exec(0, "approvals", "approve", fork.Waits[0].ID, "--as", "ana")
+	ran(r, "deploy 1", "warm", "warm", "deploy 2", "warm")
+}
+
+func TestARetrySupersedesNoNewerRun(t *testing.T) {
+	r, first := unhealthy(t)
+	newer := pipeline(r, "ship", "v=2")
+	s := r.Restart()
+	equal(t, r.Send(http.MethodPost, s.URL+"/v1/runs/"+first.ID+"/retry", "", rig.As("ana")...).Code, 202)
+	r.Exec(0, "approvals", "approve", newer.Waits[0].ID, "--as", "ana")
+	equal(t, ended(r, newer.ID).Status, view.Completed)
+}
+
+func TestARetryGetsRoundNoCap(t *testing.T) {
+	r := start(t, rig.Obedient)
+	config := fmt.Sprintf(`
+models: {default: {provider: openai-compatible, model: m, base_url: %q, price: {input: 1000000, output: 1000000}}}
+pipelines:
+  p: [{agent: writer, task: One.}, {agent: writer, task: Two.}]
+  capped: {max_cost: 0.5, steps: [{agent: writer, task: One.}, {agent: writer, task: Two.}]}
+`, r.Model.URL)
+	r.Configure(config)
+	holds(t, rig.JSON[view.Run](r, "runs", "retry", pipeline(r, "capped").ID).Error, "max_cost")
+
+	r.Configure(config + "budgets: {run: 0.5, from: oncall}")
+	first := pipeline(r, "p")
+	r.Exec(0, "approvals", "deny", first.Waits[0].ID, "--as", "ana")
+	equal(t, rig.JSON[view.Run](r, "runs", "retry", first.ID).Waits[0].Kind, "budget")
+	equal(t, r.Model.Count(), 2)
+}
+
+func TestThePersonAtATerminalHasOnlyTheirOwnRights(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(shipping)
+	cats := rig.JSON[view.Run](r, "run", "--pipeline", "ship", "--var", "v=1", "--as", "cat")
+	holds(t, r.Exec(1, "runs", "cancel", cats.ID, "--as", "ben"), "belongs to cat")
+	r.Exec(0, "runs", "cancel", cats.ID, "--as", "ana")
+}
