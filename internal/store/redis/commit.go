@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -49,6 +50,12 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 // commitSynced uses a pipeline, since a wait covers only its own connection's
 // writes. Its error says whether the batch, if it was applied, is also safe.
 func (s *Store) commitSynced(ctx context.Context, args []any) (reply *goredis.Cmd, err error) {
+	replicas := 0
+	if s.durability.replica {
+		if replicas, err = s.replicas(ctx); err != nil {
+			return goredis.NewCmdResult(nil, err), err
+		}
+	}
 	for _, eval := range []func(context.Context, goredis.Scripter, []string, ...any) *goredis.Cmd{s.script.EvalSha, s.script.Eval} {
 		var disk, replica *goredis.Cmd
 		pipe := s.client.Pipeline()
@@ -57,7 +64,7 @@ func (s *Store) commitSynced(ctx context.Context, args []any) (reply *goredis.Cm
 			disk = pipe.Do(ctx, "WAITAOF", 1, 0, syncTimeout.Milliseconds())
 		}
 		if s.durability.replica {
-			replica = pipe.Do(ctx, "WAIT", 1, syncTimeout.Milliseconds())
+			replica = pipe.Do(ctx, "WAIT", replicas, syncTimeout.Milliseconds())
 		}
 		_, err = pipe.Exec(ctx)
 		if goredis.HasErrorPrefix(reply.Err(), "NOSCRIPT") {
@@ -68,12 +75,31 @@ func (s *Store) commitSynced(ctx context.Context, args []any) (reply *goredis.Cm
 				err = fmt.Errorf("a write did not reach the disk within %s", syncTimeout)
 			}
 		}
-		if err == nil && replica != nil && replica.Val() == int64(0) {
-			err = fmt.Errorf("a write did not reach a replica within %s", syncTimeout)
+		if err == nil && replica != nil {
+			reached, _ := replica.Int()
+			err = s.reachedAll(ctx, reached, replicas)
 		}
 		break
 	}
 	return reply, err
+}
+
+// replicas is how many must have a write: all that are online, and at least one.
+// Sentinel chooses among them by what it last heard, so it can promote any.
+func (s *Store) replicas(ctx context.Context) (int, error) {
+	info, err := s.client.Info(ctx, "replication").Result()
+	return max(1, strings.Count(info, "state=online")), err
+}
+
+// reachedAll excuses a replica that has gone away during the wait.
+func (s *Store) reachedAll(ctx context.Context, reached, wanted int) (err error) {
+	if reached < wanted {
+		wanted, err = s.replicas(ctx)
+	}
+	if err == nil && reached < wanted {
+		err = fmt.Errorf("a write reached only %d of %d replicas within %s", reached, wanted, syncTimeout)
+	}
+	return err
 }
 
 // encode lays a batch out for store.lua: each list is its length and then its

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	goredis "github.com/redis/go-redis/v9"
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/internal/store/redis/redistest"
 	"github.com/tutti/tutti/internal/store/storetest"
@@ -188,4 +189,23 @@ func TestFinishedWorkLeavesNothing(t *testing.T) {
 	if entries := b.client.XLen(ctx, work).Val(); entries != 0 || group.Pending != 0 || group.Consumers != 1 {
 		t.Errorf("%d entries, and the group is %+v", entries, group)
 	}
+}
+
+func TestASyncBatchWaitsForEveryReplicaThatCouldTakeOver(t *testing.T) {
+	t.Parallel()
+	master := redistest.Start(t)
+	redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
+	laggard := redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
+	s := open(t, redistest.StartSentinel(t, master).URL, Options{})
+	must(t, s.client.Wait(t.Context(), 2, 5*time.Second).Err())
+	eventually(t, func() error { return errors.Join(s.beat(t.Context()), s.Commit(t.Context(), syncedEntry())) })
+
+	admin := goredis.NewClient(&goredis.Options{Addr: laggard.Addr})
+	defer admin.Close()
+	must(t, admin.ClientPause(t.Context(), time.Minute).Err())
+	if err := s.Commit(t.Context(), syncedEntry()); err == nil {
+		t.Error("a Sync batch was acknowledged that one replica lacks")
+	}
+	laggard.Kill()
+	must(t, s.Commit(t.Context(), syncedEntry()))
 }
