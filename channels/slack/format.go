@@ -45,13 +45,15 @@ func (c *Channel) Render(m channels.Message) []channels.Part {
 
 func writeBlock(spans []markdown.Span) (string, float64) {
 	block, length := element{Type: "rich_text"}, 0
+	inlines := make([]element, len(spans))
 	for start := 0; start < len(spans); {
 		group := element{Type: groupOf(spans[start])}
 		end := start
 		for ; end < len(spans) && groupOf(spans[end]) == group.Type; end++ {
 			length += markdown.Length(spans[end].Text)
-			group.Elements = append(group.Elements, inline(spans[end]))
+			inlines[end] = inline(spans[end])
 		}
+		group.Elements = inlines[start:end]
 		if group.Type == section { // Slack itself breaks the line between groups
 			first, last := &group.Elements[0], &group.Elements[end-start-1]
 			first.Text = strings.TrimPrefix(first.Text, "\n")
