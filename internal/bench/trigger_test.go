@@ -179,3 +179,21 @@ func BenchmarkAPI(b *testing.B) {
 		})
 	}
 }
+
+// Deliveries are due at a steady rate, and each is timed from when it was due.
+func BenchmarkSteadyWebhooks(b *testing.B) {
+	const count, gap = 40_000, time.Second / 2000
+	r := newRig(b, instant(1))
+	s := r.Start("tools: {deploy: {run: [echo], params: {v: string}, approval: {from: ana, timeout: 24h}}}" + route(`[{tool: deploy, args: {v: "{v}"}}]`))
+	defer s.Stop()
+	began, lags := time.Now(), make([]time.Duration, count)
+	l := drive(s.Process, count, 64, func(_, i int) {
+		due := began.Add(time.Duration(i) * gap)
+		time.Sleep(time.Until(due))
+		deliver(r, s.URL+"/push", i)
+		lags[i] = time.Since(due)
+	})
+	slices.Sort(lags)
+	b.ReportMetric(l.perSecond(), "deliveries/s")
+	b.ReportMetric(load{times: lags}.quantile(0.99), "p99-ms")
+}
