@@ -151,37 +151,42 @@ func (w *world) settle(outcome string) (end view.Run) {
 func TestACrashAtEveryJournalWrite(t *testing.T) {
 	t.Parallel()
 	for _, after := range []bool{false, true} {
+		// Parallel steps sometimes share a write, so a sweep can miss the one that matters.
 		cutOff := 0
-		for fatal, survived, sweeps := 1, false, 1; !survived; fatal++ {
-			t.Run(fmt.Sprintf("write %d applied %t", fatal, after), func(t *testing.T) {
-				survived = true
-				var starts atomic.Int32
-				w := newWorld(t, "{from: ben}")
-				w.deploy = func(map[string]any) { starts.Add(1) }
-				w.start(fatal, after)
-				w.settle("done")
-				survived = !isClosed(w.mortal.died)
-				w.crash()
-				w.start(0, false)
-				end := w.settle("done")
-				marked := strings.Contains(fmt.Sprint(end.Steps), "marked it as done")
-				if marked {
-					cutOff++
-				}
-				runs, err := w.Operator().Runs(w.ctx, view.Filter{})
-				if err != nil || len(runs) != 1 || end.Status != view.Completed || starts.Load() > 1 || starts.Load() == 0 && !marked {
-					t.Errorf("%d runs (%v), ending %s; the tool started %d times", len(runs), err, end.Status, starts.Load())
-				}
-			})
-			// Parallel steps sometimes share a write, so a sweep can miss the one that matters.
-			if survived && cutOff == 0 && sweeps < 10 {
-				fatal, survived, sweeps = 0, false, sweeps+1
-			}
+		for sweeps := 0; cutOff == 0 && sweeps < 10; sweeps++ {
+			cutOff = crashAtEachWrite(t, after)
 		}
 		if cutOff == 0 {
 			t.Error("no crash cut the tool off")
 		}
 	}
+}
+
+// crashAtEachWrite returns how many of the crashes cut the tool off.
+func crashAtEachWrite(t *testing.T, after bool) (cutOff int) {
+	for fatal, survived := 1, false; !survived; fatal++ {
+		t.Run(fmt.Sprintf("write %d applied %t", fatal, after), func(t *testing.T) {
+			survived = true
+			var starts atomic.Int32
+			w := newWorld(t, "{from: ben}")
+			w.deploy = func(map[string]any) { starts.Add(1) }
+			w.start(fatal, after)
+			w.settle("done")
+			survived = !isClosed(w.mortal.died)
+			w.crash()
+			w.start(0, false)
+			end := w.settle("done")
+			marked := strings.Contains(fmt.Sprint(end.Steps), "marked it as done")
+			if marked {
+				cutOff++
+			}
+			runs, err := w.Operator().Runs(w.ctx, view.Filter{})
+			if err != nil || len(runs) != 1 || end.Status != view.Completed || starts.Load() > 1 || starts.Load() == 0 && !marked {
+				t.Errorf("%d runs (%v), ending %s; the tool started %d times", len(runs), err, end.Status, starts.Load())
+			}
+		})
+	}
+	return cutOff
 }
 
 // history is what the people did to one run, as they know it themselves.

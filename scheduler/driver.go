@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/conversation"
+	"github.com/tutti/tutti/internal/poke"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/stack"
 	"github.com/tutti/tutti/internal/store"
@@ -49,7 +50,7 @@ type driver struct {
 	shownLength int
 }
 
-func (d *driver) wake() { signal(d.poke) }
+func (d *driver) wake() { poke.Send(d.poke) }
 
 func (d *driver) drive() { d.carryOn(nil) }
 

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tutti/tutti/internal/poke"
 	"github.com/tutti/tutti/internal/run"
 )
 
@@ -109,7 +110,7 @@ func (s *Scheduler) claim(q queue) error {
 	if s.backlog[q] = max(s.backlog[q]-len(ids), 1); len(ids) < room || s.Local {
 		s.backlog[q] = 0
 	} else if s.room(q) > 0 {
-		signal(s.freed)
+		poke.Send(s.freed)
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tutti/tutti/internal/agent"
 	"github.com/tutti/tutti/internal/ledger"
 	"github.com/tutti/tutti/internal/people"
+	"github.com/tutti/tutti/internal/poke"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/secret"
 	"github.com/tutti/tutti/internal/store"
@@ -161,17 +162,10 @@ func (s *Scheduler) retire(d *driver) bool {
 		s.busy--
 	}
 	if s.waiting() > 0 {
-		signal(s.freed)
+		poke.Send(s.freed)
 	}
 	if len(s.drivers) == 0 {
 		s.idle.Broadcast()
 	}
 	return true
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -43,6 +43,9 @@ func (t task) scope(name string) (any, bool) {
 	return value, ok
 }
 
+// sibling is the place of another step of the same plan.
+func (t task) sibling(v *vertex) frame { return frame{path: t.parent}.in(v.name()) }
+
 func (t task) fill(template string) (string, error) {
 	if t.Literal {
 		return template, nil
@@ -209,7 +212,7 @@ func (p *pass) brief(t task) (agent.Task, error) {
 func (p *pass) toolStep(f frame, t task) *run.Result {
 	c := call{tool: t.Tool, args: func() (map[string]any, error) { return t.fillValues(t.Args) }}
 	if t.coveredBy != nil {
-		c.step, c.grant = t.ID, p.state.Node(frame{path: t.parent}.in(t.coveredBy.name()).in(approvalNode).path)
+		c.step, c.grant = t.ID, p.state.Node(t.sibling(t.coveredBy).in(approvalNode).path)
 	}
 	r := p.call(f, c)
 	if t.OnFail != nil {

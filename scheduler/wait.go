@@ -138,7 +138,7 @@ func (p *pass) approvalStep(f frame, t task) *run.Result {
 		}
 		var steps []string
 		for _, id := range t.Approval.Covers {
-			if p.state.Node(frame{path: t.parent}.in(t.graph.byID[id].name()).path).Reused {
+			if p.state.Node(t.sibling(t.graph.byID[id]).path).Reused {
 				w.Text += "\n\nThe step " + id + " was done in the run " + p.state.Request.Parent + ", and will not run again."
 			} else {
 				steps = append(steps, id)

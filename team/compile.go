@@ -112,7 +112,7 @@ func (l *loader) compilePipeline(name string, p Pipeline, at place, given ...str
 	}
 	for _, ref := range plan.Placeholders(p.Lock) {
 		if g.infers {
-			g.checkInput(use{ref: ref}, at.key("lock"))
+			g.checkInput(ref, at.key("lock"))
 		}
 	}
 	if l.checkLock(p.Lock, g.inputs, at.key("lock")); p.Supersede && p.Lock == "" {

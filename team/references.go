@@ -8,44 +8,6 @@ import (
 
 var stepFields = []string{"output", "status", "error"}
 
-// use is a reference in one of a step's keys.
-type use struct {
-	ref          plan.Ref
-	key          string
-	inExpression bool
-}
-
-func (g *graph) usesOf(s *plan.Step) (uses []use) {
-	templates := func(key string, value any) {
-		for _, ref := range plan.Placeholders(value) {
-			uses = append(uses, use{ref: ref, key: key})
-		}
-	}
-	expression := func(key, source string) {
-		if source != "" {
-			for _, ref := range g.reads(source, g.placeOf(s.ID).key(key)) {
-				uses = append(uses, use{ref, key, true})
-			}
-		}
-	}
-	templates("task", s.Task)
-	for name, value := range s.Args {
-		templates("args."+name, value)
-	}
-	for name, value := range s.Vars {
-		templates("vars."+name, value)
-	}
-	if s.Approval != nil {
-		templates("approval.text", s.Approval.Text)
-	}
-	if s.Question != nil {
-		templates("question.text", s.Question.Text)
-	}
-	expression("when", s.When)
-	expression("for_each", s.ForEach)
-	return uses
-}
-
 // reads checks an expression and returns what it refers to.
 func (l *loader) reads(expression string, at place) []plan.Ref {
 	refs, err := plan.Reads(expression)
@@ -70,8 +32,14 @@ func (g *graph) resolve(s *plan.Step, name string) string {
 func (g *graph) checkReferences(i int) {
 	s := &g.steps[i]
 	quotesStep := false
-	for _, u := range g.usesOf(s) {
-		name, at := g.resolve(s, u.ref[0]), g.placeOf(s.ID).key(u.key)
+	if s.When != "" {
+		g.reads(s.When, g.placeOf(s.ID).key("when"))
+	}
+	if s.ForEach != "" {
+		g.reads(s.ForEach, g.placeOf(s.ID).key("for_each"))
+	}
+	for _, u := range s.Uses() {
+		name, at := g.resolve(s, u.Ref[0]), g.placeOf(s.ID).key(u.Key)
 		source, isStep := g.index[name]
 		switch {
 		case name == "" && s.Standby:
@@ -79,17 +47,17 @@ func (g *graph) checkReferences(i int) {
 		case name == "":
 			g.fault(at, "no step comes before this one, so there is no prev")
 		case name == "item" || name == "index":
-			if s.ForEach == "" || u.inExpression {
+			if s.ForEach == "" || u.InExpression {
 				g.fault(at, "%s is known only in the task, args or vars of a step with for_each", name)
 			}
 		case !isStep:
-			g.checkInput(u, at)
+			g.checkInput(u.Ref, at)
 		case !g.precedes(source, i):
 			g.fault(at, "%s may not have run by then; refer only to steps that this one comes after", name)
 		default:
-			g.checkStepField(u.ref, &g.steps[source], at)
+			g.checkStepField(u.Ref, &g.steps[source], at)
 		}
-		quotesStep = quotesStep || u.key == "task" && (isStep || name == "item")
+		quotesStep = quotesStep || u.Key == "task" && (isStep || name == "item")
 	}
 	if s.Task != "" && s.Sees == nil && !quotesStep {
 		s.Sees = g.workBefore(s)
@@ -116,7 +84,7 @@ func (g *graph) checkOutput(template string) {
 		case slices.Contains(ownNames, ref[0]):
 			g.fault(at, "%s means nothing here; name the step", ref[0])
 		case !isStep:
-			g.checkInput(use{ref: ref}, at)
+			g.checkInput(ref, at)
 		case g.steps[source].Standby:
 			g.fault(at, "%s runs only after a failure, and then there is no result", ref[0])
 		default:
@@ -144,14 +112,14 @@ func (g *graph) checkStepField(ref plan.Ref, source *plan.Step, at place) {
 
 // checkInput checks a name that is no step. In a pipeline that declares no
 // inputs it becomes one, unless it looks like a slip for a step.
-func (g *graph) checkInput(u use, at place) {
-	name := u.ref[0]
+func (g *graph) checkInput(ref plan.Ref, at place) {
+	name := ref[0]
 	_, declared := g.inputs[name]
 	switch {
 	case slices.Contains(g.given, name):
-		g.checkJobRef(u.ref, at)
+		g.checkJobRef(ref, at)
 	case g.unread[g.root.key("inputs")], declared && !g.infers:
-	case len(u.ref) > 1 && slices.Contains(stepFields, u.ref[1]):
+	case len(ref) > 1 && slices.Contains(stepFields, ref[1]):
 		g.isStep(name, at)
 	case g.infers:
 		if g.inputs == nil {

@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/run", "gateway/view", "channels/internal"},
 	{"team", "channels", "internal/model", "internal/tool"},
 	{"team/plan", "internal/store", "templates", "channels/markdown", "internal/schedule", "internal/sse"},
-	{"internal/clip", "internal/secret", "internal/stack"},
+	{"internal/clip", "internal/poke", "internal/secret", "internal/stack"},
 }
 
 // scaffolding is for tests and benchmarks, and may import anything.

@@ -16,9 +16,6 @@ import (
 const (
 	// abortTime bounds the telling of OpenClaw that a run is no longer wanted.
 	abortTime = 5 * time.Second
-	// recentMessages is how much of the conversation goes with a task, since other
-	// agents' answers are not in this one's session.
-	recentMessages = 4
 	// While OpenClaw mends its sessions after a restart, it can accept a run and then fail it, not
 	// begun, with this code. It remembers that under the run's key, so each start has its own.
 	notBegun, starts = "SESSION_WORK_START_CHANGED", 8
@@ -77,24 +74,6 @@ func (a Agent) Generate(ctx context.Context, req model.Request, onText func(stri
 		}
 	}
 	return res, err
-}
-
-func (a Agent) takeTurn(ctx context.Context, p place, req model.Request, onText func(string)) (res model.Response, err error) {
-	t := &turn{Agent: a, place: p, req: req, onText: onText}
-	var stop func()
-	t.watcher, stop = a.watch(t.Run)
-	defer stop()
-	err = persist(ctx, func() (err error) {
-		res, err = t.follow(ctx)
-		return err
-	})
-	if err == nil {
-		return res, nil
-	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		_ = a.abort(context.WithoutCancel(ctx), t.place) // It is tried again when the run ends.
-	}
-	return res, fmt.Errorf("model %s: %w", a.Name, err)
 }
 
 // Abort stops the run that a request started, if it is still going.

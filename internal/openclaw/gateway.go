@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/tutti/tutti/internal/poke"
 	"github.com/tidwall/gjson"
 )
 
@@ -183,10 +184,7 @@ func (g *Gateway) hear(name string, event gjson.Result) {
 	default:
 		return
 	}
-	select {
-	case w.news <- struct{}{}:
-	default:
-	}
+	poke.Send(w.news)
 }
 
 // take returns the text so far, what was said before a command, and whether an

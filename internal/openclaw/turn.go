@@ -26,6 +26,24 @@ type turn struct {
 	onText func(string)
 }
 
+func (a Agent) takeTurn(ctx context.Context, p place, req model.Request, onText func(string)) (res model.Response, err error) {
+	t := &turn{Agent: a, place: p, req: req, onText: onText}
+	var stop func()
+	t.watcher, stop = a.watch(t.Run)
+	defer stop()
+	err = persist(ctx, func() (err error) {
+		res, err = t.follow(ctx)
+		return err
+	})
+	if err == nil {
+		return res, nil
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		_ = a.abort(context.WithoutCancel(ctx), t.place) // It is tried again when the run ends.
+	}
+	return res, fmt.Errorf("model %s: %w", a.Name, err)
+}
+
 // follow is one attempt, on one pair of connections. Every request in it is safe to repeat.
 func (t *turn) follow(ctx context.Context) (res model.Response, err error) {
 	s, err := t.connect(ctx, &t.turns)
@@ -168,6 +186,10 @@ func (a Agent) usage(counted gjson.Result) model.Usage {
 	}
 	return u
 }
+
+// recentMessages is how much of the conversation goes with a task, since other
+// agents' answers are not in this one's session.
+const recentMessages = 4
 
 // message is the newest thing that a user wrote, after a little of what led to it.
 func message(messages []model.Message) string {

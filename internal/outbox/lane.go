@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/internal/poke"
 	"github.com/tutti/tutti/internal/stack"
 	"github.com/tutti/tutti/internal/store"
 )
@@ -52,10 +53,7 @@ func (l *lane) wake() {
 		go l.run()
 		return
 	}
-	select {
-	case l.poke <- struct{}{}:
-	default:
-	}
+	poke.Send(l.poke)
 }
 
 func (l *lane) leave() {

@@ -78,8 +78,10 @@ func (d *Directory) Is(ctx context.Context, c run.Caller, names ...string) bool 
 // May is Is for rights to ask for things. The operator has them all, and anyone at
 // the local terminal has those that are given to nobody.
 func (d *Directory) May(ctx context.Context, c run.Caller, names ...string) bool {
-	return c.Via == run.ViaTerminal && (c.Person == team.Operator || len(names) == 0) || d.Is(ctx, c, names...)
+	return isOperator(c) || c.Via == run.ViaTerminal && len(names) == 0 || d.Is(ctx, c, names...)
 }
+
+func isOperator(c run.Caller) bool { return c.Via == run.ViaTerminal && c.Person == team.Operator }
 
 // Current reports whether a person could still make a request.
 func (d *Directory) Current(ctx context.Context, c run.Caller) bool {
@@ -93,7 +95,7 @@ func (d *Directory) Current(ctx context.Context, c run.Caller) bool {
 func (d *Directory) matches(ctx context.Context, c run.Caller, name string) (bool, error) {
 	switch name {
 	case team.Operator:
-		return c.Via == run.ViaTerminal && c.Person == team.Operator, nil
+		return isOperator(c), nil
 	case team.Everyone:
 		if platform := d.platforms[c.Via]; platform != nil {
 			return platform.IsMember(ctx, c.ID)

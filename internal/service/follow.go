@@ -13,6 +13,7 @@ import (
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/cards"
+	"github.com/tutti/tutti/internal/poke"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
 )
@@ -41,10 +42,7 @@ func (f *followers) write(id string, text liveText) {
 		one.mu.Lock()
 		one.texts[text.Path] = text
 		one.mu.Unlock()
-		select {
-		case one.written <- struct{}{}:
-		default:
-		}
+		poke.Send(one.written)
 	}
 }
 

@@ -80,12 +80,12 @@ func (s *Service) replan(ctx context.Context, req *run.Request, st *run.State, f
 // keptStepsHold refuses a fork in which a step that was done with one input would pass for done with another.
 func keptStepsHold(req run.Request, old map[string]any, redone map[string]bool) error {
 	for _, step := range req.Plan.Steps {
-		if redone[step.ID] || step.Standby || step.Approval != nil {
+		if redone[step.ID] || step.Standby || step.Literal || step.Approval != nil {
 			continue
 		}
-		for _, ref := range step.Reads() {
-			if run.JSON(req.Vars[ref[0]]) != run.JSON(old[ref[0]]) {
-				return view.Errorf(view.Invalid, "The step %s used the old %s, so it cannot be kept. Fork from there, or from no step.", step.ID, ref[0])
+		for _, u := range step.Uses() {
+			if name := u.Ref[0]; run.JSON(req.Vars[name]) != run.JSON(old[name]) {
+				return view.Errorf(view.Invalid, "The step %s used the old %s, so it cannot be kept. Fork from there, or from no step.", step.ID, name)
 			}
 		}
 	}

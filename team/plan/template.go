@@ -131,19 +131,3 @@ func leadingPlaceholder(text string) (ref Ref, length int) {
 	}
 	return nil, 0
 }
-
-// Reads lists what the work of a step refers to, in its templates and expressions.
-func (s *Step) Reads() []Ref {
-	if s.Literal {
-		return nil
-	}
-	refs := Placeholders([]any{s.Task, s.Args, s.Vars})
-	if s.Question != nil {
-		refs = append(refs, Placeholders(s.Question.Text)...)
-	}
-	for _, expression := range []string{s.When, s.ForEach} {
-		more, _ := Reads(expression) // It has been loaded, so only an empty one fails.
-		refs = append(refs, more...)
-	}
-	return refs
-}

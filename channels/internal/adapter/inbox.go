@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tutti/tutti/channels"
+	"github.com/tutti/tutti/internal/poke"
 )
 
 const (
@@ -160,10 +161,7 @@ func (x *Inbox) catchUp(place channels.Address) error {
 }
 
 func (x *Inbox) wakeSweep() {
-	select {
-	case x.wake <- struct{}{}:
-	default:
-	}
+	poke.Send(x.wake)
 }
 
 // sweep catches up one place at a time, to stay within the platform's rate.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tutti/tutti/internal/poke"
 )
 
 // longestSleep bounds how late a timer can be after the clock jumps or the
@@ -37,7 +39,7 @@ func (h *Hub) Due(name string) <-chan struct{} {
 		}
 		q = &queue{due: make(chan struct{}, 1)}
 		h.queues[name] = q
-		signal(q.due)
+		poke.Send(q.due)
 	}
 	return q.due
 }
@@ -53,7 +55,7 @@ func (h *Hub) DueAt(name string, at time.Time) {
 	}
 	wait := min(time.Until(at), longestSleep)
 	if wait <= 0 {
-		signal(q.due)
+		poke.Send(q.due)
 		return
 	}
 	at = time.Now().Add(wait)
@@ -69,7 +71,7 @@ func (h *Hub) DueAt(name string, at time.Time) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		q.at = time.Time{}
-		signal(q.due)
+		poke.Send(q.due)
 	})
 }
 
@@ -100,7 +102,7 @@ func (h *Hub) Appended(stream string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for c := range h.watchers[stream] {
-		signal(c)
+		poke.Send(c)
 	}
 }
 
@@ -109,11 +111,11 @@ func (h *Hub) Everything() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, q := range h.queues {
-		signal(q.due)
+		poke.Send(q.due)
 	}
 	for _, watchers := range h.watchers {
 		for c := range watchers {
-			signal(c)
+			poke.Send(c)
 		}
 	}
 }
@@ -133,12 +135,5 @@ func (h *Hub) Stop() {
 		if q.timer != nil {
 			q.timer.Stop()
 		}
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

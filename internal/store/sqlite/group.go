@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tutti/tutti/internal/poke"
 	"github.com/tutti/tutti/internal/store"
 )
 
@@ -128,10 +129,7 @@ func (s *Store) transact(group []*write) (*tx, error) {
 }
 
 func (t *tx) announce() {
-	select {
-	case t.store.wrote <- struct{}{}:
-	default:
-	}
+	poke.Send(t.store.wrote)
 	hub := &t.store.hub
 	for _, stream := range t.appended {
 		hub.Appended(stream)
