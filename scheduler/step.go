@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -233,12 +232,4 @@ func (p *pass) child(f frame, t task) *run.Result {
 		}
 	}
 	return p.pipeline(f, t.Plan, vars)
-}
-
-// now runs work in line if it is instant, and as a job otherwise.
-func now[T any](p *pass, f frame, key string, instant bool, work func(context.Context) T) (T, bool) {
-	if instant && !p.running(key) {
-		return work(p.d.alive), true
-	}
-	return await(p, f, key, func() func(context.Context) T { return work })
 }

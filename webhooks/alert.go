@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,10 +17,17 @@ type Alert struct {
 	Resolved bool
 }
 
-// groupedAlert reads the format that Alertmanager and Grafana share, or gives nil.
+// alertsOf reads the format that Alertmanager and Grafana share. For any other, group is empty.
+func alertsOf(m message) (group string, alerts gjson.Result) {
+	if alerts = m.body.Get("alerts"); alerts.IsArray() && m.body.Get("groupKey").Exists() {
+		group = m.body.Get("[receiver,groupKey,orgId]").Raw
+	}
+	return group, alerts
+}
+
 func groupedAlert(m message) *Alert {
-	alerts := m.body.Get("alerts")
-	if !alerts.IsArray() || !m.body.Get("groupKey").Exists() {
+	group, alerts := alertsOf(m)
+	if group == "" {
 		return nil
 	}
 	text := func(path string) string { return m.body.Get(path).Str }
@@ -35,9 +43,27 @@ func groupedAlert(m message) *Alert {
 		return true
 	})
 	return &Alert{
-		Group: digest([]byte(m.body.Get("[receiver,groupKey,orgId]").Raw)), Title: strings.Clone(title),
+		Group: digest([]byte(group)), Title: strings.Clone(title),
 		Count: firing, Resolved: text("status") == "resolved",
 	}
+}
+
+// alertState identifies a notification of Alertmanager or Grafana, which carry
+// no id, by the state of its alerts. A retry or a reminder has the same; an alert
+// that joins, resolves or fires anew changes it. Values and annotations drift
+// from one evaluation to the next, and do not count.
+func alertState(m message) string {
+	group, alerts := alertsOf(m)
+	if group == "" {
+		return ""
+	}
+	var states []string
+	alerts.ForEach(func(_, alert gjson.Result) bool {
+		states = append(states, alert.Get("[fingerprint,labels,status,startsAt]").Raw)
+		return true
+	})
+	slices.Sort(states)
+	return group + strings.Join(states, "")
 }
 
 // incident reads PagerDuty's triggers and resolutions. Its other events are plain deliveries.

@@ -6,10 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 const (
@@ -41,9 +38,9 @@ func newSender(kind, secret string) (sender, error) {
 		s.id = header("Webhook-Id", "Idempotency-Key", "X-Gitlab-Event-UUID")
 	case "bearer":
 		s.verify, s.alert = bearerToken(secret), groupedAlert
-		s.id = func(m message) string { return cmp.Or(m.header.Get("Idempotency-Key"), alertGroup(m)) }
+		s.id = func(m message) string { return cmp.Or(m.header.Get("Idempotency-Key"), alertState(m)) }
 	case "grafana":
-		s.verify, s.id, s.alert = grafanaSignature(secret), alertGroup, groupedAlert
+		s.verify, s.id, s.alert = grafanaSignature(secret), alertState, groupedAlert
 	case "pagerduty":
 		// The event's id is signed, which X-Webhook-Id is not.
 		s.verify, s.event, s.ping = hexSignature("X-PagerDuty-Signature", "v1=", secret), bodyField("event.event_type"), "pagey.ping"
@@ -72,24 +69,6 @@ func firstHeader(h http.Header, names ...string) (value string) {
 
 func bodyField(path string) func(message) string {
 	return func(m message) string { return strings.Clone(m.body.Get(path).Str) }
-}
-
-// alertGroup identifies a notification of Alertmanager or Grafana, which carry
-// no id, by the state of its alerts. A retry or a reminder has the same; an alert
-// that joins, resolves or fires anew changes it. Values and annotations drift
-// from one evaluation to the next, and do not count.
-func alertGroup(m message) string {
-	alerts := m.body.Get("alerts")
-	if !alerts.IsArray() || !m.body.Get("groupKey").Exists() {
-		return ""
-	}
-	var states []string
-	alerts.ForEach(func(_, alert gjson.Result) bool {
-		states = append(states, alert.Get("[fingerprint,labels,status,startsAt]").Raw)
-		return true
-	})
-	slices.Sort(states)
-	return m.body.Get("[receiver,groupKey,orgId]").Raw + strings.Join(states, "")
 }
 
 func digest(data []byte) string {

@@ -31,7 +31,7 @@ func (s *Service) Costs(ctx context.Context, by run.Caller, days int) (view.Spen
 	if days < 1 || days > maxDays {
 		return view.Spend{}, view.Errorf(view.Invalid, "The number of days must be from 1 to %d.", maxDays)
 	}
-	all := s.IsAdmin(ctx, by) || len(s.Team().Members([]string{"admin"})) == 0
+	all := s.Oversees(ctx, by)
 	first := time.Now().UTC().AddDate(0, 0, 1-days)
 	spend := view.Spend{Since: first.Format(time.DateOnly), ByDay: []view.Share{}, ByAgent: []view.Share{}, ByPerson: []view.Share{}, ByPipeline: []view.Share{}}
 	for i := range days {

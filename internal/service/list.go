@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/gateway/view"
-	"github.com/tutti/tutti/internal/people"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/team/plan"
@@ -134,24 +133,4 @@ func (s *Service) sight(ctx context.Context, by run.Caller) func(*listed) bool {
 		return among(l.Owner, g.Stewards(l.Owner)) ||
 			slices.ContainsFunc(l.Asked, func(w run.Wait) bool { return among(l.Owner, g.Policy(&w).From) })
 	}
-}
-
-// HealthFor is Health without other people's chats, unless the caller is an admin
-// or the team has none.
-func (s *Service) HealthFor(ctx context.Context, by run.Caller) view.Health {
-	h := s.Health(ctx)
-	if !s.Oversees(ctx, by) {
-		h.Retrying = nil
-		h.Undelivered = slices.DeleteFunc(h.Undelivered, func(u view.Undelivered) bool {
-			_, err := s.visible(ctx, by, u.Run)
-			return err != nil
-		})
-	}
-	return h
-}
-
-// Oversees reports whether the caller may see how the gateway as a whole is doing:
-// an admin, or anyone in a team without admins.
-func (s *Service) Oversees(ctx context.Context, by run.Caller) bool {
-	return s.IsAdmin(ctx, by) || len(s.Team().Members([]string{people.Admin})) == 0
 }

@@ -33,6 +33,7 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) error {
 	if err := s.sweepRuns(ctx, cutoff, keep); err != nil {
 		return err
 	}
+	stale := earlier(cutoff, now.Add(-keyLife))
 	oldID := run.FirstID(earlier(cutoff, now.Add(-deliveryLife)))
 	unneeded := func(prefix string) func(store.Record) (drop, stop bool) {
 		return func(r store.Record) (bool, bool) {
@@ -54,10 +55,10 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) error {
 		s.sweep(ctx, run.Files, unneeded(run.Files)),
 		s.sweep(ctx, outbox.SentPrefix, unneeded(outbox.SentPrefix)),
 		s.sweep(ctx, scheduler.SeenPrefix, older(now.Add(-keyLife))),
-		s.sweep(ctx, threadPrefix, older(earlier(cutoff, now.Add(-keyLife)))),
+		s.sweep(ctx, threadPrefix, older(stale)),
 		s.sweep(ctx, conversation.Prefix, func(r store.Record) (bool, bool) { return conversation.Time(r.Key).Before(cutoff), false }),
-		s.sweep(ctx, alertPrefix, older(earlier(cutoff, now.Add(-keyLife)))),
-		s.sweep(ctx, outbox.AliasPrefix, older(earlier(cutoff, now.Add(-keyLife)))),
+		s.sweep(ctx, alertPrefix, older(stale)),
+		s.sweep(ctx, outbox.AliasPrefix, older(stale)),
 		s.sweep(ctx, deliveryPrefix, func(r store.Record) (bool, bool) {
 			old := r.Key < deliveryPrefix+run.FirstID(now.Add(-keyLife))
 			return old, !old

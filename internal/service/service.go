@@ -84,58 +84,6 @@ func (s *Service) Flush(ctx context.Context) {
 	s.seal()
 }
 
-const up, connecting, standby = "up", "connecting", "standby"
-
-// ChannelStandby notes that another replica listens to a channel.
-func (s *Service) ChannelStandby(name string) {
-	if old, _ := s.health.Swap(name, standby); old != standby {
-		s.Log.Info().Str("channel", name).Msg("channel is on standby: another replica listens")
-	}
-}
-
-// down says what is wrong with a channel, if anything is.
-func (s *Service) down(name string) string {
-	state, known := s.health.Load(name)
-	if !known || state == up || state == connecting || state == standby {
-		return ""
-	}
-	return state.(string)
-}
-
-// ChannelHealth notes that a channel is up, or why it is not.
-func (s *Service) ChannelHealth(name string, err error) {
-	state := up
-	if err != nil {
-		state = s.Crew().Mask.Text(err.Error())
-	}
-	if old, _ := s.health.Swap(name, state); old == state {
-		return
-	}
-	if err != nil {
-		s.Log.Error().Err(err).Str("channel", name).Msg("channel is down")
-	} else {
-		s.Log.Info().Str("channel", name).Msg("channel is up")
-	}
-}
-
-// Health says whether work is taken. A broken channel shows, but stops nothing else.
-func (s *Service) Health(ctx context.Context) view.Health {
-	h := view.Health{Channels: map[string]string{}, Retrying: s.outbox.Stuck()}
-	h.Working, h.Backlog = s.scheduler.Load()
-	for _, name := range s.Team().Channels.Names() {
-		state, _ := s.health.LoadOrStore(name, connecting)
-		h.Channels[name] = state.(string)
-	}
-	var err error
-	if h.Undelivered, err = s.Undelivered(ctx, "", 20); err == nil {
-		err = s.scheduler.Room(ctx)
-	}
-	if h.Ready = err == nil; err != nil {
-		h.Problem = s.Crew().Mask.Text(err.Error())
-	}
-	return h
-}
-
 // public gives the errors that callers may see their codes and words.
 func public(err error) error {
 	if refusal, ok := errors.AsType[*gate.Refusal](err); ok {

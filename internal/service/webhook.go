@@ -107,3 +107,13 @@ func (s *Service) Deliveries(ctx context.Context, by run.Caller, limit int) ([]v
 	}
 	return list, nil
 }
+
+// Route returns the webhook at a path.
+func (s *Service) Route(path string) (team.Webhook, bool) {
+	for _, route := range s.Team().Webhooks {
+		if route.Path == path {
+			return route, true
+		}
+	}
+	return team.Webhook{}, false
+}

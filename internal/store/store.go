@@ -66,8 +66,8 @@ type Store interface {
 }
 
 // Record is a value under a key; Get sets Key even when it is missing. Its
-// version changes with every put, and is
-// never used again for that key, even after a delete.
+// version changes with every put, and is never used again for that key, even
+// after a delete.
 type Record struct {
 	Key     string
 	Value   []byte
