@@ -104,16 +104,19 @@ func (l *listener) onPress(payload []byte, done ack) {
 		done(nil)
 		return
 	}
+	chat, action, stored := address(in.Chat.ID, in.Message.thread()), in.Actions[0], make(chan string, 1)
 	l.inbox.InTurn("presses of "+in.User.ID, func() {
-		chat, action := address(in.Chat.ID, in.Message.thread()), in.Actions[0]
+		defer close(stored)
 		notice, err := l.sink.Press(l.ctx, channels.Press{ID: in.User.ID + ":" + action.TS, Chat: chat, From: l.person(l.ctx, in.User.ID), Data: action.Value})
 		if err != nil {
 			l.cfg.Log.Warn().Err(err).Msg("could not store a press")
 			return
 		}
 		done(nil)
-		l.inbox.InTurn("notices to "+in.User.ID, func() { l.whisper(chat, in.User.ID, notice) })
+		stored <- notice
 	})
+	// In a lane of its own, a slow notice does not hold up the next press.
+	l.inbox.InTurn("notices to "+in.User.ID, func() { l.whisper(chat, in.User.ID, <-stored) })
 }
 
 func (l *listener) whisper(chat channels.Address, user, notice string) {

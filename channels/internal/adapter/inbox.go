@@ -82,7 +82,8 @@ func (x *Inbox) Gap() {
 // Watch adds a place where the bot has spoken to those that it catches up on.
 func (x *Inbox) Watch(place channels.Address, position uint64) { x.marks.add(place, position, false) }
 
-// InTurn runs a job after the chat's earlier messages are stored.
+// InTurn runs a job after the chat's earlier messages are stored. It blocks while
+// the inbox is full, so a job must not call it.
 func (x *Inbox) InTurn(chat string, job func()) { x.lanes.add(chat, job) }
 
 // Add queues a message, and calls done once it is safe to acknowledge.
