@@ -42,7 +42,7 @@ type Channel struct {
 	rooms   adapter.Cache[room]
 	directs adapter.Cache[string] // by user
 	members adapter.Cache[*member]
-	roles   adapter.Cache[[]role]
+	roles   adapter.Cache[[]role] // by server
 }
 
 // New returns a bot without contacting Discord.

@@ -121,6 +121,19 @@ func TestOddMessages(t *testing.T) {
 	b.Expect("ask @ben")
 }
 
+func TestAMissedMentionOfTheBotsRoleIsHeard(t *testing.T) {
+	b, fake := setup(t, fakediscord.Options{})
+	group := fake.Group("ops")
+	b.Start().Say(group, "before")
+	b.Expect("before")
+	b.Stop()
+	fake.Say(fakechat.Post{Chat: group, From: b.Ana, Text: "<@&" + fake.Role("oncall") + "> not for the bot"})
+	fake.Say(fakechat.Post{Chat: group, From: b.Ana, Text: "<@&" + fakediscord.BotRole + "> missed"})
+	fake.Inject(fakechat.Fault{Call: "roles", Status: 500})
+	b.Start().Say(group, "after")
+	b.Equal(b.Next().Text, "missed")
+}
+
 func TestEditInAnArchivedThreadIsGone(t *testing.T) {
 	b, fake := setup(t, fakediscord.Options{})
 	thread := fake.Thread(fake.Group("ops"), b.Ana, "hello")

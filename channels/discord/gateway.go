@@ -43,12 +43,11 @@ const (
 // library's client can deadlock, ignores fatal close codes and forfeits sessions.
 type listener struct {
 	*Channel
-	ctx      context.Context
-	sink     channels.Sink
-	inbox    *adapter.Inbox
-	chores   sync.WaitGroup
-	menu     sync.Once
-	ownRoles sync.Map // people often pick the bot's role, of the same name, when they mention it
+	ctx    context.Context
+	sink   channels.Sink
+	inbox  *adapter.Inbox
+	chores sync.WaitGroup
+	menu   sync.Once
 
 	session   string // empty when there is none to resume
 	resumeURL string
@@ -216,14 +215,6 @@ func (l *listener) dispatch(conn *connection, f frame) {
 	case "RESUMED":
 		conn.slowStart.Stop()
 		l.inbox.Health.Report(nil)
-	case "GUILD_CREATE":
-		for _, r := range decode[struct {
-			Roles []role `json:"roles"`
-		}](f.Data).Roles {
-			if self := l.self.Load(); self != nil && r.Tags.Bot == self.ID {
-				l.ownRoles.Store(r.ID, true)
-			}
-		}
 	case "MESSAGE_CREATE":
 		l.inbox.Add(l.event(decode[message](f.Data)), func() {})
 	case "INTERACTION_CREATE":

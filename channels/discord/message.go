@@ -46,6 +46,7 @@ type (
 		ID     string                `json:"id"`
 		Type   discordgo.ChannelType `json:"type"`
 		Parent string                `json:"parent_id"`
+		Server string                `json:"guild_id"`
 	}
 )
 
@@ -97,12 +98,15 @@ func (l *listener) inbound(ctx context.Context, m *message) (in channels.Inbound
 	if err != nil {
 		return in, false, err
 	}
+	ownRole := ""
+	if r.Server != "" && strings.Contains(m.Content, "<@&") {
+		if ownRole, err = l.botRole(ctx, r.Server, self.ID); err != nil && !adapter.Permanent(err) {
+			return in, false, err
+		}
+	}
 	in = channels.Inbound{ID: m.ID, Chat: r.address(), MessageID: m.ID, From: m.Author.person(), Direct: r.direct()}
 	in.InThread = in.Chat.Thread != "" && m.ID != r.ID // a forum post shares its id with its thread
-	text, mentioned := m.read(func(id string) bool {
-		_, ownRole := l.ownRoles.Load(id)
-		return id == self.ID || ownRole
-	})
+	text, mentioned := m.read(self.ID, ownRole)
 	if m.Referenced != nil {
 		in.ReplyTo = new(m.Referenced.quote(self.ID))
 	}
@@ -115,11 +119,11 @@ func (l *listener) inbound(ctx context.Context, m *message) (in channels.Inbound
 	return in, (in.Addressed || in.InThread) && (text != "" || mentioned || len(in.Files) > 0), nil
 }
 
-// read returns the text with people's names, and without mentions of the bot.
-func (m *message) read(isBot func(id string) bool) (text string, mentioned bool) {
+// read returns the text with people's names, and without mentions of the bot's ids.
+func (m *message) read(bot ...string) (text string, mentioned bool) {
 	text = mention.ReplaceAllStringFunc(m.Content, func(match string) string {
 		id := strings.Trim(match, " <@!&>")
-		if isBot(id) {
+		if slices.Contains(bot, id) {
 			mentioned = true
 			return ""
 		}
@@ -132,7 +136,7 @@ func (m *message) read(isBot func(id string) bool) (text string, mentioned bool)
 }
 
 func (m *message) quote(bot string) channels.Quote {
-	text, _ := m.read(func(id string) bool { return id == bot })
+	text, _ := m.read(bot)
 	if m.Author.ID == bot {
 		text = markdown.Plain(text) // without the escapes that Render put in
 	}

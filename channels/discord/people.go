@@ -86,13 +86,27 @@ func (c *Channel) InGroup(ctx context.Context, userID, group string) (bool, erro
 	if position(group) > 0 { // an id, which no role's name can pose as
 		return slices.Contains(m.Roles, group), nil
 	}
-	roles, err := c.roles.Load("", adapter.GroupTTL, func() (roles []role, err error) {
-		err = c.call(ctx, http.MethodGet, "/guilds/"+c.cfg.Server+"/roles", nil, &roles)
-		return roles, err
-	})
+	roles, err := c.rolesOf(ctx, c.cfg.Server, adapter.GroupTTL)
 	named := slices.DeleteFunc(slices.Clone(roles), func(r role) bool { return r.Name != strings.TrimPrefix(group, "@") })
 	if len(named) > 1 {
 		return false, fmt.Errorf("discord: %d roles are named %q, so give its id", len(named), group)
 	}
 	return len(named) == 1 && slices.Contains(m.Roles, named[0].ID), err
+}
+
+func (c *Channel) rolesOf(ctx context.Context, server string, age time.Duration) ([]role, error) {
+	return c.roles.Load(server, age, func() (roles []role, err error) {
+		err = c.call(ctx, http.MethodGet, "/guilds/"+server+"/roles", nil, &roles)
+		return roles, err
+	})
+}
+
+// botRole is the id of the role that a server made for the bot, if any. It has
+// the bot's name, so people often pick it when they mean the bot.
+func (c *Channel) botRole(ctx context.Context, server, bot string) (string, error) {
+	roles, err := c.rolesOf(ctx, server, time.Minute)
+	if i := slices.IndexFunc(roles, func(r role) bool { return r.Tags.Bot == bot }); i >= 0 {
+		return roles[i].ID, nil
+	}
+	return "", err
 }

@@ -148,7 +148,8 @@ func (s *Server) onFrame(sock *socket, data []byte, atResumeURL bool) websocket.
 	return 0
 }
 
-// identify answers an injected fault with op 7 in place of READY.
+// identify answers an injected fault with op 7 in place of READY. No GUILD_CREATE
+// follows, since Discord may send it at any time later.
 func (s *Server) identify(sock *socket, g greeting) websocket.StatusCode {
 	if s.Begin(s.ctx, "identify").Status != 0 {
 		s.write(sock, []byte(`{"op":7,"d":null}`))
@@ -163,7 +164,6 @@ func (s *Server) identify(sock *socket, g greeting) websocket.StatusCode {
 	s.tell(sock.session, "READY", object{
 		"session_id": id, "resume_gateway_url": s.socketURL("/resume"), "user": s.users[BotID], "application": object{"id": BotID},
 	})
-	s.tell(sock.session, "GUILD_CREATE", object{"id": Guild, "roles": s.roles()})
 	return 0
 }
 

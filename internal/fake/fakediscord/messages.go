@@ -30,6 +30,7 @@ type room struct {
 	ID     string `json:"id"`
 	Type   int    `json:"type"`
 	Parent string `json:"parent_id,omitempty"`
+	Guild  string `json:"guild_id,omitempty"`
 
 	messages []*message // oldest first
 	archived bool

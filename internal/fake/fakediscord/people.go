@@ -77,8 +77,8 @@ func (s *Server) member(r *http.Request) (any, *refusal) {
 	}
 }
 
-func (s *Server) namedRoom(key string, kind int) *room {
-	return s.rooms[s.named(key, func(id string) { s.rooms[id] = &room{ID: id, Type: kind} })]
+func (s *Server) namedRoom(key string, kind int, guild string) *room {
+	return s.rooms[s.named(key, func(id string) { s.rooms[id] = &room{ID: id, Type: kind, Guild: guild} })]
 }
 
 func (s *Server) room(a channels.Address) *room { return s.rooms[cmp.Or(a.Thread, a.Chat)] }
@@ -90,18 +90,18 @@ func (s *Server) openDirect(r *http.Request) (any, *refusal) {
 	if json.NewDecoder(r.Body).Decode(&body) != nil || s.users[body.User] == nil {
 		return nil, &refusal{http.StatusBadRequest, 50033, "Invalid Recipient(s)"}
 	}
-	return s.namedRoom("direct "+body.User, directRoom), nil
+	return s.namedRoom("direct "+body.User, directRoom, ""), nil
 }
 
 // Direct is a user's private chat.
 func (s *Server) Direct(user string) (to channels.Address) {
-	s.state.Change(func() { to = s.namedRoom("direct "+user, directRoom).address() })
+	s.state.Change(func() { to = s.namedRoom("direct "+user, directRoom, "").address() })
 	return to
 }
 
 // Group returns a text channel.
 func (s *Server) Group(name string) (to channels.Address) {
-	s.state.Change(func() { to = s.namedRoom("#"+name, textRoom).address() })
+	s.state.Change(func() { to = s.namedRoom("#"+name, textRoom, Guild).address() })
 	return to
 }
 
@@ -109,7 +109,7 @@ func (s *Server) Group(name string) (to channels.Address) {
 func (s *Server) Thread(group channels.Address, user, text string) channels.Address {
 	group.Thread = s.Say(fakechat.Post{Chat: group, From: user, Text: text}).ID
 	s.state.Change(func() {
-		thread := &room{ID: group.Thread, Type: threadRoom, Parent: group.Chat}
+		thread := &room{ID: group.Thread, Type: threadRoom, Parent: group.Chat, Guild: Guild}
 		s.rooms[thread.ID] = thread
 		s.add(thread, &message{Type: 21, Author: s.users[user], Referenced: s.rooms[group.Chat].find(thread.ID)}, "", nil)
 	})
