@@ -9,6 +9,7 @@ package markdown
 import (
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -90,8 +91,7 @@ func Clip(s string, limit int) string {
 // code also those that reorder text, which could disguise a command.
 func visible(s string, code bool) string {
 	hidden := func(r rune) bool {
-		return r < ' ' && r != '\n' && r != '\t' ||
-			code && (r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069')
+		return unicode.IsControl(r) && r != '\n' && r != '\t' || code && r >= utf8.RuneSelf && unicode.Is(unicode.Bidi_Control, r)
 	}
 	if !strings.ContainsFunc(s, hidden) {
 		return s
@@ -101,7 +101,7 @@ func visible(s string, code bool) string {
 		switch {
 		case !hidden(r):
 			b.WriteRune(r)
-		case r < utf8.RuneSelf:
+		case r < ' ':
 			b.WriteRune('␀' + r)
 		default:
 			fmt.Fprintf(&b, "⟨%U⟩", r)

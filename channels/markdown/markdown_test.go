@@ -65,6 +65,7 @@ func TestLayout(t *testing.T) {
 		"![](https://x.io/a.png)":                            "{https://x.io/a.png:https://x.io/a.png}",
 		"(see https://x.io/_a_/b_(c)).":                      "(see {https://x.io/_a_/b_(c):https://x.io/_a_/b_(c)}).",
 		"`a\u202eb` \x1b[0m":                                 "{c:a⟨U+202E⟩b} ␛[0m",
+		"`a\u200fb` \x7f\u0085.":                             "{c:a⟨U+200F⟩b} ⟨U+007F⟩⟨U+0085⟩.",
 		"|a|n|\n|-|-:|\n|日本|1|\n|x|22|extra":                 "{p:a      n\n----  --\n日本   1\nx     22  extra}",
 		"t\n|a|b|\n|-|-|\n|`x\\|y`|[l](http://x.io)|\n|1|2|": "t\n\n{b:a:} {c:x|y}\n{b:b:} {http://x.io:l}\n\n{b:a:} 1\n{b:b:} 2",
 		" \n ":                        "",
