@@ -88,19 +88,24 @@ func (s *Screen) Prompt(text string) { s.write(s.paint(Bold, text)) }
 
 // Markdown renders text, with the margin before each line.
 func (s *Screen) Markdown(margin, text string) {
-	format := markdown.Format{Size: math.MaxInt32, Write: func(spans []markdown.Span) (string, float64) {
-		var b strings.Builder
-		for _, span := range spans {
-			b.WriteString(s.span(span))
-		}
-		return b.String(), 0
-	}}
+	format := markdown.Format{Size: math.MaxInt32, Write: func(spans []markdown.Span) (string, float64) { return s.page(spans), 0 }}
 	for _, page := range format.Split(text) {
 		s.write(margin + strings.ReplaceAll(page.Markup, "\n", "\n"+margin) + "\n")
 	}
 }
 
-func (s *Screen) span(span markdown.Span) string {
+func (s *Screen) page(spans []markdown.Span) string {
+	var b strings.Builder
+	for i, span := range spans {
+		b.WriteString(s.paint(styleOf(span), span.Text))
+		if endsLabel := i+1 == len(spans) || spans[i+1].Link != span.Link; endsLabel && span.Link != "" && span.Link != span.Text {
+			b.WriteString(s.paint(Dim, " ("+span.Link+")"))
+		}
+	}
+	return b.String()
+}
+
+func styleOf(span markdown.Span) Style {
 	var codes []string
 	for _, look := range []struct {
 		style markdown.Style
@@ -110,11 +115,7 @@ func (s *Screen) span(span markdown.Span) string {
 			codes = append(codes, string(look.code))
 		}
 	}
-	text := s.paint(Style(strings.Join(codes, ";")), span.Text)
-	if span.Link != "" && span.Link != span.Text {
-		text += s.paint(Dim, " ("+span.Link+")")
-	}
-	return text
+	return Style(strings.Join(codes, ";"))
 }
 
 // Live shows the end of a text until the next write. It shows nothing in a file.
