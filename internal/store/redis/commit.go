@@ -21,10 +21,6 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// Sent, it would be applied but not confirmed, and a call's start would be in doubt.
-	if b.Sync && s.unreplicated.Load() {
-		return errUnreplicated
-	}
 	ctx = context.WithoutCancel(ctx)
 	var reply *goredis.Cmd
 	var err error
@@ -32,6 +28,9 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 		reply, err = s.commitSynced(ctx, s.args("commit", args...))
 	} else {
 		reply = s.call(ctx, "commit", args...)
+	}
+	if errors.Is(err, errUnreplicated) {
+		return err
 	}
 	leases, replyErr := reply.StringSlice()
 	if errors.Is(replyErr, goredis.Nil) {
@@ -52,7 +51,10 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 func (s *Store) commitSynced(ctx context.Context, args []any) (reply *goredis.Cmd, err error) {
 	replicas := 0
 	if s.durability.replica {
-		if replicas, err = s.replicas(ctx); err != nil {
+		if replicas, err = s.onlineReplicas(ctx); err == nil && replicas == 0 {
+			err = errUnreplicated // Sent, it would be applied but not confirmed, and a call's start would be in doubt.
+		}
+		if err != nil {
 			return goredis.NewCmdResult(nil, err), err
 		}
 	}
@@ -84,17 +86,18 @@ func (s *Store) commitSynced(ctx context.Context, args []any) (reply *goredis.Cm
 	return reply, err
 }
 
-// replicas is how many must have a write: all that are online, and at least one.
-// Sentinel chooses among them by what it last heard, so it can promote any.
-func (s *Store) replicas(ctx context.Context) (int, error) {
+// onlineReplicas must all have a write. Sentinel chooses among them by what it
+// last heard, so it can promote any.
+func (s *Store) onlineReplicas(ctx context.Context) (int, error) {
 	info, err := s.client.Info(ctx, "replication").Result()
-	return max(1, strings.Count(info, "state=online")), err
+	return strings.Count(info, "state=online"), err
 }
 
-// reachedAll excuses a replica that has gone away during the wait.
+// reachedAll excuses a replica that has gone away during the wait, unless it was the last.
 func (s *Store) reachedAll(ctx context.Context, reached, wanted int) (err error) {
 	if reached < wanted {
-		wanted, err = s.replicas(ctx)
+		wanted, err = s.onlineReplicas(ctx)
+		wanted = max(wanted, 1)
 	}
 	if err == nil && reached < wanted {
 		err = fmt.Errorf("a write reached only %d of %d replicas within %s", reached, wanted, syncTimeout)

@@ -219,12 +219,11 @@ func TestSentinelFailover(t *testing.T) {
 	eventually(t, func() error { return s.Commit(t.Context(), &store.Batch{Adds: []store.Add{{Group: "g", Name: "n"}}}) })
 	hasLength(t, s, 1)
 	claims(t, s, "t")
-	must(t, s.beat(t.Context()))
 	if err := s.Commit(t.Context(), syncedEntry()); !errors.Is(err, errUnreplicated) {
 		t.Errorf("a Sync batch with no replica left: %v", err)
 	}
 	hasLength(t, s, 1)
-	if _, err := s.commitSynced(t.Context(), s.args("commit", encode(syncedEntry(), 0)...)); err == nil {
-		t.Error("a Sync batch that was sent before the loss was seen was acknowledged")
+	if s.reachedAll(t.Context(), 0, 1) == nil {
+		t.Error("a Sync batch that was sent before the last replica went was acknowledged")
 	}
 }

@@ -52,8 +52,6 @@ type Store struct {
 	topics     topics
 	full       atomic.Pointer[error]
 	claims     sync.Map // queue name to *claimCount
-	// unreplicated says that no replica of Redis is there to confirm a Sync batch.
-	unreplicated atomic.Bool
 	// doubts counts the times that this Store has lost track of what it holds.
 	doubts atomic.Int64
 	alive  *flock.Flock // nil without Options.Dir

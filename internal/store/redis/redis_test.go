@@ -14,6 +14,7 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
+
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/internal/store/redis/redistest"
 	"github.com/tutti/tutti/internal/store/storetest"
@@ -198,7 +199,7 @@ func TestASyncBatchWaitsForEveryReplicaThatCouldTakeOver(t *testing.T) {
 	laggard := redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
 	s := open(t, redistest.StartSentinel(t, master).URL, Options{})
 	must(t, s.client.Wait(t.Context(), 2, 5*time.Second).Err())
-	eventually(t, func() error { return errors.Join(s.beat(t.Context()), s.Commit(t.Context(), syncedEntry())) })
+	eventually(t, func() error { return s.Commit(t.Context(), syncedEntry()) })
 
 	admin := goredis.NewClient(&goredis.Options{Addr: laggard.Addr})
 	defer admin.Close()
@@ -208,4 +209,18 @@ func TestASyncBatchWaitsForEveryReplicaThatCouldTakeOver(t *testing.T) {
 	}
 	laggard.Kill()
 	must(t, s.Commit(t.Context(), syncedEntry()))
+}
+
+func TestASyncBatchIsNotSentWithNoReplicaOnline(t *testing.T) {
+	t.Parallel()
+	master := redistest.Start(t, "repl-diskless-sync-delay 600")
+	redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
+	s := open(t, redistest.StartSentinel(t, master).URL, Options{})
+	eventually(t, func() error {
+		return unless(strings.Contains(s.client.Info(t.Context(), "replication").Val(), "state=wait_bgsave"), "no replica waits for its first copy")
+	})
+	if err := s.Commit(t.Context(), syncedEntry()); !errors.Is(err, errUnreplicated) {
+		t.Errorf("Commit: %v", err)
+	}
+	hasLength(t, s, 0)
 }

@@ -130,7 +130,7 @@ func checkFormat(ctx context.Context, client *goredis.Client) error {
 // checkRoom leaves the last tenth of Redis's memory to work that has begun. It also
 // catches a server that has been set, or has failed over, to one that drops data.
 func (s *Store) checkRoom(ctx context.Context) error {
-	info, err := describe(ctx, s.client, "memory", "persistence", "replication")
+	info, err := describe(ctx, s.client, "memory", "persistence")
 	if err != nil {
 		return err
 	}
@@ -143,6 +143,5 @@ func (s *Store) checkRoom(ctx context.Context) error {
 		full = fmt.Errorf("store: Redis: %s", strings.Join(faults, "; "))
 	}
 	s.full.Store(&full)
-	s.unreplicated.Store(s.durability.replica && info.Item("Replication", "connected_slaves") == "0")
 	return nil
 }
