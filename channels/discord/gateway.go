@@ -77,12 +77,6 @@ func (c *Channel) Listen(ctx context.Context, sink channels.Sink) error {
 	return adapter.Supervise(ctx, &l.inbox.Health, l.connect)
 }
 
-// decode keeps what it can of an odd payload.
-func decode[T any](payload []byte) (v T) {
-	_ = json.Unmarshal(payload, &v)
-	return v
-}
-
 func (l *listener) gatewayURL(ctx context.Context) (string, error) {
 	if l.session != "" {
 		return l.resumeURL, nil
@@ -124,7 +118,7 @@ func (l *listener) connect(ctx context.Context) error {
 		if err != nil {
 			return l.closed(err)
 		}
-		switch f := decode[frame](data); f.Op {
+		switch f := adapter.Decode[frame](data); f.Op {
 		case opHello:
 			l.greet(conn, f.Data)
 		case opHeartbeat:
@@ -137,7 +131,7 @@ func (l *listener) connect(ctx context.Context) error {
 			}
 			return nil
 		case opInvalidSession:
-			if !decode[bool](f.Data) {
+			if !adapter.Decode[bool](f.Data) {
 				l.session = ""
 			}
 			return &channels.SendError{Reason: "discord: the session has ended", RetryAfter: time.Second}
@@ -173,7 +167,7 @@ func (l *listener) greet(conn *connection, hello []byte) {
 			"token": l.cfg.Token, "intents": intents, "properties": object{"os": runtime.GOOS, "browser": "tutti", "device": "tutti"},
 		}})
 	}
-	interval := time.Millisecond * time.Duration(max(10, decode[struct {
+	interval := time.Millisecond * time.Duration(max(10, adapter.Decode[struct {
 		Millis int `json:"heartbeat_interval"`
 	}](hello).Millis))
 	l.chores.Go(func() {
@@ -206,7 +200,7 @@ type ready struct {
 func (l *listener) dispatch(conn *connection, f frame) {
 	switch f.Event {
 	case "READY":
-		r := decode[ready](f.Data)
+		r := adapter.Decode[ready](f.Data)
 		l.session, l.resumeURL = r.Session, r.ResumeURL
 		l.self.Store(&r.User)
 		l.inbox.Gap() // a new session replays nothing
@@ -216,8 +210,8 @@ func (l *listener) dispatch(conn *connection, f frame) {
 		conn.slowStart.Stop()
 		l.inbox.Health.Report(nil)
 	case "MESSAGE_CREATE":
-		l.inbox.Add(l.event(decode[message](f.Data)), func() {})
+		l.inbox.Add(l.event(adapter.Decode[message](f.Data)), func() {})
 	case "INTERACTION_CREATE":
-		l.onInteraction(decode[interaction](f.Data))
+		l.onInteraction(adapter.Decode[interaction](f.Data))
 	}
 }

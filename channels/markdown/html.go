@@ -12,23 +12,23 @@ import (
 // HTML renders Markdown for a web page. HTML in the source stays text, an image
 // becomes a link, and only http and https addresses are linked.
 func HTML(source string) string {
-	p := page{source: []byte(strings.ReplaceAll(strings.ToValidUTF8(source, "\ufffd"), "\r\n", "\n"))}
+	p := webPage{source: []byte(normalise(source))}
 	p.blocks(syntax().Parse(text.NewReader(p.source)))
 	return p.String()
 }
 
-type page struct {
+type webPage struct {
 	strings.Builder
 	source []byte
 }
 
-func (p *page) element(tag, attributes string, content func(ast.Node), n ast.Node) {
+func (p *webPage) element(tag, attributes string, content func(ast.Node), n ast.Node) {
 	p.WriteString("<" + tag + attributes + ">")
 	content(n)
 	p.WriteString("</" + tag + ">")
 }
 
-func (p *page) blocks(parent ast.Node) {
+func (p *webPage) blocks(parent ast.Node) {
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		switch n := node.(type) {
 		case *ast.Blockquote:
@@ -56,7 +56,7 @@ func (p *page) blocks(parent ast.Node) {
 	}
 }
 
-func (p *page) paragraph(n ast.Node) {
+func (p *webPage) paragraph(n ast.Node) {
 	p.inlines(n)
 	for next, ok := n.NextSibling().(*piece); ok; next, ok = next.NextSibling().(*piece) {
 		p.WriteString("<br>")
@@ -64,7 +64,7 @@ func (p *page) paragraph(n ast.Node) {
 	}
 }
 
-func (p *page) table(t *table) {
+func (p *webPage) table(t *table) {
 	p.WriteString("<table><tr>")
 	tag, column := "th", 0
 	for c, ok := t.FirstChild().(*cell); ok; c, ok = c.NextSibling().(*cell) {
@@ -87,7 +87,7 @@ var tags = []struct {
 	name  string
 }{{Code, "code"}, {Strike, "del"}, {Italic, "em"}, {Bold, "strong"}}
 
-func (p *page) inlines(n ast.Node) {
+func (p *webPage) inlines(n ast.Node) {
 	l := layout{document: new(document), source: p.source}
 	l.inlines(n, place{}, run{})
 	for _, s := range l.spans(0, len(l.text)) {

@@ -34,8 +34,12 @@ type place struct {
 	indent string
 }
 
+func normalise(source string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(source, "\ufffd"), "\r\n", "\n")
+}
+
 func parse(source string, mentions []Span) *document {
-	source = strings.ReplaceAll(strings.ToValidUTF8(source, "\ufffd"), "\r\n", "\n")
+	source = normalise(source)
 	l := layout{document: new(document), source: []byte(source)}
 	l.built.Grow(len(source))
 	for _, m := range mentions {

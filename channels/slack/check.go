@@ -9,8 +9,6 @@ import (
 	"github.com/tutti/tutti/channels/internal/adapter"
 )
 
-const fixNetwork = "Check the network and channels.slack.api_url."
-
 // Check tries the tokens, the scopes and the chats. It opens no socket, which
 // would take events away from a running gateway.
 func (c *Channel) Check(ctx context.Context, chats []channels.Address) []channels.Finding {
@@ -18,7 +16,7 @@ func (c *Channel) Check(ctx context.Context, chats []channels.Address) []channel
 	if err = c.explain(err); says(err, badTokens...) || err == nil && self.BotID == "" {
 		return []channels.Finding{{What: "Slack does not know the token as a bot's", Fix: fixBotToken}}
 	} else if err != nil {
-		return []channels.Finding{{What: "Slack did not answer: " + err.Error(), Fix: fixNetwork}}
+		return []channels.Finding{unreachable(err)}
 	}
 	findings := []channels.Finding{{What: "Signed in to " + self.Team + " on Slack as @" + self.User}, c.checkEvents(ctx)}
 	if granted := self.Header.Get("X-OAuth-Scopes"); granted != "" {
@@ -28,6 +26,10 @@ func (c *Channel) Check(ctx context.Context, chats []channels.Address) []channel
 		findings = append(findings, c.checkChat(ctx, to, self.User))
 	}
 	return findings
+}
+
+func unreachable(err error) channels.Finding {
+	return channels.Finding{What: "Slack did not answer: " + err.Error(), Fix: "Check the network and channels.slack.api_url."}
 }
 
 func checkScopes(granted []string) channels.Finding {
@@ -53,7 +55,7 @@ func (c *Channel) checkEvents(ctx context.Context) channels.Finding {
 	case says(err, badTokens...) || adapter.Permanent(err):
 		return channels.Finding{What: "Socket Mode is refused: " + err.Error(), Fix: fixAppToken}
 	case err != nil:
-		return channels.Finding{What: "Slack did not answer: " + err.Error(), Fix: fixNetwork}
+		return unreachable(err)
 	}
 	return channels.Finding{What: "The app token opens Socket Mode"}
 }

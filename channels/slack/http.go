@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/slack-go/slack"
+
+	"github.com/tutti/tutti/channels/internal/adapter"
 )
 
 // ServeHTTP takes Slack's signed events, presses and slash commands. Unless one
@@ -20,7 +22,7 @@ func (c *Channel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	isJSON := strings.HasPrefix(r.Header.Get("Content-Type"), "application/json")
-	if probe := decode[struct {
+	if probe := adapter.Decode[struct {
 		Type      string `json:"type"`
 		Challenge string `json:"challenge"`
 	}](body); probe.Type == "url_verification" {

@@ -2,7 +2,6 @@ package slack
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -66,14 +65,8 @@ func (l *listener) identify(ctx context.Context) error {
 	return err
 }
 
-// decode keeps what it can of an odd payload, which is acknowledged like any other.
-func decode[T any](payload []byte) (v T) {
-	_ = json.Unmarshal(payload, &v)
-	return v
-}
-
 func (l *listener) onEvent(payload []byte, done ack) {
-	m := decode[struct {
+	m := adapter.Decode[struct {
 		Event message `json:"event"`
 	}](payload).Event
 	if m.Type != "message" && m.Type != "app_mention" || m.Edited != nil || !m.byPerson() {
@@ -99,7 +92,7 @@ type interaction struct {
 
 // onPress leaves a press unacknowledged if it is not stored, and Slack warns the person.
 func (l *listener) onPress(payload []byte, done ack) {
-	in := decode[interaction](payload)
+	in := adapter.Decode[interaction](payload)
 	if len(in.Actions) == 0 {
 		done(nil)
 		return

@@ -37,7 +37,7 @@ func (l *listener) connect(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("slack: lost the connection: %w", err)
 		}
-		e := decode[envelope](frame)
+		e := adapter.Decode[envelope](frame)
 		switch {
 		case e.Type == "hello":
 			l.inbox.Gap()
@@ -66,7 +66,7 @@ func (l *listener) open(e envelope, socket *adapter.Socket) {
 	case "interactive":
 		l.onPress(e.Payload, done)
 	case "slash_commands":
-		l.onCommand(decode[slashCommand](e.Payload), done)
+		l.onCommand(adapter.Decode[slashCommand](e.Payload), done)
 	default:
 		done(nil)
 	}

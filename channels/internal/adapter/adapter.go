@@ -3,6 +3,7 @@ package adapter
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -55,6 +56,12 @@ func Open(ctx context.Context, client *http.Client, address string) (io.ReadClos
 		return nil, fmt.Errorf("download failed: %s", resp.Status)
 	}
 	return resp.Body, nil
+}
+
+// Decode keeps what it can of an odd payload, which must not stop a listener.
+func Decode[T any](payload []byte) (v T) {
+	_ = json.Unmarshal(payload, &v)
+	return v
 }
 
 // RetryAfter is how long an error asks its caller to wait.
