@@ -16,7 +16,9 @@ func Alert(title string, firing bool, alerts, updates int, since time.Time) chan
 	if alerts > 1 {
 		text += fmt.Sprintf(" · %d alerts", alerts)
 	}
-	if updates > 0 {
+	if updates == 1 {
+		text += " · 1 update"
+	} else if updates > 1 {
 		text += fmt.Sprintf(" · %d updates", updates)
 	}
 	return channels.Message{Text: text + "\nReply to this to talk to the team about it."}

@@ -42,11 +42,11 @@ func Title(w *run.Wait) string { return Visible(w.Title()) }
 // Wait is a wait's card as it stands. Its buttons come after all that they approve.
 func Wait(s *run.State, n *run.Node) channels.Message {
 	w := n.Wait
-	parts := []string{"**" + heading(n) + "**", "Asked by " + line(s.Request.By.String(), 200)}
+	top := "**" + heading(n) + "**\nAsked by " + line(s.Request.By.String(), 200)
 	if p := s.Plan(); p != nil && p.Name != "" {
-		parts[1] += " in " + channels.Code(p.Name)
+		top += " in " + channels.Code(p.Name)
 	}
-	parts = []string{strings.Join(parts, "\n")}
+	parts := []string{top}
 	if w.Text != "" {
 		parts = append(parts, quote(w.Text))
 	}
@@ -61,29 +61,34 @@ func Wait(s *run.State, n *run.Node) channels.Message {
 	}
 	if d := n.Decision; d != nil {
 		if d.Text != "" {
-			parts = append(parts, "**"+closing[d.Choice]+":**\n"+quote(d.Text))
+			parts = append(parts, "**"+textLabel(d.Choice)+":**\n"+quote(d.Text))
 		}
 		return channels.Message{Text: strings.Join(append(parts, IDLabel+channels.Code(w.ID)), "\n\n")}
 	}
 	return channels.Message{Text: strings.Join(append(parts, footer(s, n)), "\n\n"), Buttons: buttons(n)}
 }
 
-var closing = map[run.Choice]string{
-	run.Approve: "Comment", run.Deny: "Comment", run.Retry: "Comment", run.MarkDone: "Comment", run.Abort: "Comment",
-	run.Reply: "Answer", run.Withdrawn: "Why",
+// textLabel says what a decision's text is.
+func textLabel(choice run.Choice) string {
+	switch choice {
+	case run.Reply:
+		return "Answer"
+	case run.Withdrawn:
+		return "Why"
+	}
+	return "Comment"
 }
 
 func heading(n *run.Node) string {
 	switch {
 	case n.Decision != nil:
+		return channels.Escape(Outcome(n.Decision))
 	case n.Escalated:
 		return headings[n.Wait.Kind] + " (escalated)"
 	case n.Reminders > 0:
 		return headings[n.Wait.Kind] + " (reminder)"
-	default:
-		return headings[n.Wait.Kind]
 	}
-	return channels.Escape(Outcome(n.Decision))
+	return headings[n.Wait.Kind]
 }
 
 // Outcome says what became of a wait, in plain text.
@@ -192,31 +197,34 @@ func TakesNextMessage(s *run.State, w *run.Wait) bool {
 }
 
 func buttons(n *run.Node) []channels.Button {
-	w := n.Wait
-	button := func(label string, choice run.Choice, style channels.Style) channels.Button {
-		return channels.Button{Label: label, Data: AnswerButton + ":" + w.ID + ":" + string(choice), Style: style}
-	}
-	switch w.Kind {
-	case run.Outcome:
-		return []channels.Button{button("Retry", run.Retry, ""), button("Mark done", run.MarkDone, ""), button("Abort", run.Abort, channels.Danger)}
+	switch w := n.Wait; w.Kind {
 	case run.Question:
+		return choiceButtons(n)
+	case run.Outcome:
+		return []channels.Button{button(w, "Retry", run.Retry, ""), button(w, "Mark done", run.MarkDone, ""), button(w, "Abort", run.Abort, channels.Danger)}
 	default:
-		return []channels.Button{button("Approve", run.Approve, channels.Primary), button("Deny", run.Deny, channels.Danger)}
+		return []channels.Button{button(w, "Approve", run.Approve, channels.Primary), button(w, "Deny", run.Deny, channels.Danger)}
 	}
-	var all []channels.Button
-	picked := n.Picked()
+}
+
+func choiceButtons(n *run.Node) (all []channels.Button) {
+	w, picked := n.Wait, n.Picked()
 	for i, choice := range w.Choices {
-		b := button(clip.Line(choice, 60), run.Reply, "")
+		b := button(w, clip.Line(choice, 60), run.Reply, "")
 		if w.Multiple && slices.Contains(picked, choice) {
-			b = button("☑ "+b.Label, run.Toggle, "")
+			b = button(w, "☑ "+b.Label, run.Toggle, "")
 		} else if w.Multiple {
-			b = button("☐ "+b.Label, run.Toggle, "")
+			b = button(w, "☐ "+b.Label, run.Toggle, "")
 		}
 		b.Data += ":" + strconv.Itoa(i)
 		all = append(all, b)
 	}
 	if w.Multiple {
-		all = append(all, button("Done", run.Reply, channels.Primary))
+		all = append(all, button(w, "Done", run.Reply, channels.Primary))
 	}
 	return all
+}
+
+func button(w *run.Wait, label string, choice run.Choice, style channels.Style) channels.Button {
+	return channels.Button{Label: label, Data: AnswerButton + ":" + w.ID + ":" + string(choice), Style: style}
 }
