@@ -61,7 +61,7 @@ func (c *room) address() channels.Address {
 }
 
 func (c *room) find(id string) *message {
-	if i := slices.IndexFunc(c.messages, func(m *message) bool { return m.ID == id }); i >= 0 {
+	if i, ok := slices.BinarySearchFunc(c.messages, id, func(m *message, id string) int { return cmp.Compare(m.ID, id) }); ok {
 		return c.messages[i]
 	}
 	return nil
