@@ -306,3 +306,14 @@ func TestAFullQueueIsRefusedInWords(t *testing.T) {
 	dm.Sees("can't take this now", "the limit is 2")
 	equal(t, len(rig.JSON[[]view.Summary](r, "runs")), 3)
 }
+
+func TestATimelineInChatIsForThoseWhoMaySeeTheRun(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	r.Start(deploy)
+	ana := r.Direct(0, "ana")
+	ana.Say("ana", callDeploy("7"))
+	ana.Press("ana", ana.Card(), "Approve")
+	ana.Sees("ops got: 7 is out")
+	ana.Say("ana", "/timeline").Sees("Timeline (UTC)", "ana", "deploy")
+	r.Direct(0, "ben").Say("ben", "/timeline "+rig.JSON[[]view.Summary](r, "runs")[0].ID).Sees("no such run")
+}

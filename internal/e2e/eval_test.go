@@ -105,9 +105,8 @@ func TestARecordedRunIsACaseForTheAPI(t *testing.T) {
 	holds(t, recorded, "as: ana", "answer: approve", "7 is out")
 	r.Write("evals/seven.yaml", recorded)
 
-	token := []string{"Authorization", "Bearer token-of-ana"}
-	holds(t, r.Send(http.MethodGet, s.URL+"/v1/evals", "", token...).Body, `"name":"seven"`)
-	holds(t, r.Send(http.MethodPost, s.URL+"/v1/evals/seven", "{}", token...).Body, "event: case", "event: result", `"passed":1`)
+	holds(t, r.Send(http.MethodGet, s.URL+"/v1/evals", "", rig.As("ana")...).Body, `"name":"seven"`)
+	holds(t, r.Send(http.MethodPost, s.URL+"/v1/evals/seven", "{}", rig.As("ana")...).Body, "event: case", "event: result", `"passed":1`)
 	ran(r, "deploy 7")
 }
 
@@ -129,24 +128,6 @@ func TestHostileSuitesAreRefused(t *testing.T) {
 		holds(t, r.Exec(2, "eval", "suite.yaml"), why)
 	}
 	equal(t, r.Model.Count(), 0)
-}
-
-func TestATimelineInChatIsForThoseWhoMaySeeTheRun(t *testing.T) {
-	r := start(t, rig.Obedient, "telegram")
-	r.Start(deploy)
-	ana := r.Direct(0, "ana")
-	ana.Say("ana", callDeploy("7"))
-	ana.Press("ana", ana.Card(), "Approve")
-	ana.Sees("ops got: 7 is out")
-	ana.Say("ana", "/timeline").Sees("Timeline (UTC)", "ana", "deploy")
-	r.Direct(0, "ben").Say("ben", "/timeline "+rig.JSON[[]view.Summary](r, "runs")[0].ID).Sees("no such run")
-}
-
-func TestAForkGivesARouterItsNewMessage(t *testing.T) {
-	r := start(t, rig.Obedient)
-	r.Configure("classifier: {router: desk}\nrouters: {desk: {entry: lead, rules: [{when: it is broken, to: ops}]}}")
-	first := rig.JSON[view.Run](r, "run", "one")
-	equal(t, rig.JSON[view.Run](r, "runs", "fork", first.ID, "--message", "two").Output, "lead says: two")
 }
 
 func BenchmarkEvalOfAThousandCases(b *testing.B) {

@@ -88,3 +88,10 @@ func TestThePersonAtATerminalHasOnlyTheirOwnRights(t *testing.T) {
 	holds(t, r.Exec(1, "runs", "cancel", cats.ID, "--as", "ben"), "belongs to cat")
 	r.Exec(0, "runs", "cancel", cats.ID, "--as", "ana")
 }
+
+func TestAForkGivesARouterItsNewMessage(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure("classifier: {router: desk}\nrouters: {desk: {entry: lead, rules: [{when: it is broken, to: ops}]}}")
+	first := rig.JSON[view.Run](r, "run", "one")
+	equal(t, rig.JSON[view.Run](r, "runs", "fork", first.ID, "--message", "two").Output, "lead says: two")
+}

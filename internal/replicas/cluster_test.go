@@ -3,6 +3,7 @@
 package replicas
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,7 +36,6 @@ func slow(t *testing.T) {
 type cluster struct {
 	*rig.Rig
 	redis *redistest.Server
-	url   string
 }
 
 func newCluster(t testing.TB, handler fakemodel.Handler, platforms ...string) *cluster {
@@ -53,7 +53,7 @@ func start(t *testing.T, handler fakemodel.Handler, platforms ...string) *cluste
 
 // use names the store for all that is started from now on.
 func (c *cluster) use(url string) {
-	c.url, c.Env = url, append(c.Env, "STORE="+url, "TUTTI_STATE_DIR=host-cli")
+	c.Env = append(c.Env, "STORE="+url, "TUTTI_STATE_DIR=host-cli")
 }
 
 type replica struct {
@@ -129,7 +129,7 @@ func request(ctx context.Context, method, url string, body any, headers ...strin
 	if body != nil {
 		text, _ = json.Marshal(body)
 	}
-	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(string(text)))
+	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,8 @@
 package replicas
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -85,15 +81,7 @@ func TestAFullRedisTakesNoNewWork(t *testing.T) {
 
 func TestAPasswordAndTLS(t *testing.T) {
 	c := start(t, rig.Obedient)
-	web := httptest.NewTLSServer(nil) // only for its certificate
-	web.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
-	c.Must(err)
-	c.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw})))
-	c.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	cert := filepath.Join(c.Dir, "cert.pem")
-	server := redistest.Start(t, "requirepass hunter/2222", "port 0", "tls-port {port}", "tls-auth-clients no",
-		"tls-cert-file "+cert, "tls-key-file "+filepath.Join(c.Dir, "key.pem"))
+	server, cert := redistest.StartTLS(t, "requirepass hunter/2222")
 	c.Configure(deploy)
 
 	c.use("rediss://:hunter%2F2222@" + server.Addr)
@@ -115,7 +103,7 @@ func TestASentinelFailoverKeepsDecisions(t *testing.T) {
 	slow(t)
 	c := start(t, rig.Obedient)
 	for range 2 { // One takes over, and the other then confirms its writes.
-		redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", c.redis.Port))
+		redistest.StartReplica(t, c.redis)
 	}
 	admin := c.admin()
 	c.Until("Redis's replicas", func() bool { return strings.Count(admin.Info(c.Ctx, "replication").Val(), "state=online") == 2 })

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -33,10 +34,10 @@ type soak struct {
 	*rig.Rig
 	url    string
 	server *rig.Server
+	faulty atomic.Bool // the model fails now and then
 
 	mu     sync.Mutex
 	random *rand.Rand
-	faulty bool
 	sent   int
 	// accepted holds the run of each version, and unsure those whose outcome a person was asked for.
 	accepted map[string]string
@@ -71,9 +72,6 @@ func (s *soak) roll(n int) int {
 }
 
 func (s *soak) answer(ctx context.Context, req *fakemodel.Request) fakemodel.Reply {
-	s.mu.Lock()
-	faulty := s.faulty
-	s.mu.Unlock()
 	failures := []fakemodel.Reply{
 		{Status: http.StatusTooManyRequests, RetryAfter: time.Second}, {Status: http.StatusBadGateway},
 		{Chunks: []string{"Half an"}, Cut: true}, {Chunks: []string{"Half an"}, Drop: true},
@@ -83,7 +81,7 @@ func (s *soak) answer(ctx context.Context, req *fakemodel.Request) fakemodel.Rep
 			}
 		}},
 	}
-	if i := s.roll(60); faulty && i < len(failures) {
+	if i := s.roll(60); s.faulty.Load() && i < len(failures) {
 		return failures[i]
 	}
 	if rig.Who(req) == "classifier" {
@@ -255,15 +253,14 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 	disk := s.smallDisk()
 	s.server = s.Restart()
 	s.traffic(1) // Slack and Discord read back only the chats in which the bot has talked.
-	s.mu.Lock()
-	s.faulty = true
-	s.mu.Unlock()
+	s.faulty.Store(true)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		s.traffic(60)
 	}()
-	t.Logf("%v, over %d requests", s.harm(disk, done), s.sent)
+	dealt := s.harm(disk, done)
+	t.Logf("%v, over %d requests", dealt, s.sent)
 	s.server.Stop()
 
 	ran := strings.Fields(s.Read("ran"))

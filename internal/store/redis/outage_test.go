@@ -197,7 +197,7 @@ func TestLostReplies(t *testing.T) {
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	master := redistest.Start(t)
-	redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
+	redistest.StartReplica(t, master)
 	direct := open(t, master.URL, Options{})
 	must(t, direct.client.Wait(t.Context(), 1, 20*time.Second).Err())
 	must(t, direct.Close())

@@ -1,13 +1,8 @@
 package redis
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -140,16 +135,7 @@ func TestSyncWaitsForAServerThatSyncsEverySecond(t *testing.T) {
 
 func TestPasswordAndTLS(t *testing.T) {
 	t.Parallel()
-	web := httptest.NewTLSServer(nil) // only for its certificate
-	web.Close()
-	cert := web.TLS.Certificates[0]
-	key, err := x509.MarshalPKCS8PrivateKey(cert.PrivateKey)
-	must(t, err)
-	file := filepath.Join(t.TempDir(), "server.pem")
-	must(t, os.WriteFile(file, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
-	server := redistest.Start(t, "requirepass hunter/2", "port 0", "tls-port {port}", "tls-auth-clients no", "tls-cert-file "+file, "tls-key-file "+file)
-
+	server, _ := redistest.StartTLS(t, "requirepass hunter/2")
 	must(t, open(t, "rediss://:hunter%2F2@"+server.Addr+"/3?skip_verify=true", Options{}).Commit(t.Context(), syncedEntry()))
 	for _, url := range []string{"rediss://:hunter%%2F2@%s", "rediss://:hunter3@%s?skip_verify=true", "rediss://:hunter/2@%s", "rediss://:1/hunter@%s", "rediss://:1#hunter@%s"} {
 		if _, err := Open(fmt.Sprintf(url, server.Addr), Options{}); err == nil || strings.Contains(err.Error(), "hunter") {
@@ -195,8 +181,8 @@ func TestFinishedWorkLeavesNothing(t *testing.T) {
 func TestASyncBatchWaitsForEveryReplicaThatCouldTakeOver(t *testing.T) {
 	t.Parallel()
 	master := redistest.Start(t)
-	redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
-	laggard := redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
+	redistest.StartReplica(t, master)
+	laggard := redistest.StartReplica(t, master)
 	s := open(t, redistest.StartSentinel(t, master).URL, Options{})
 	must(t, s.client.Wait(t.Context(), 2, 5*time.Second).Err())
 	eventually(t, func() error { return s.Commit(t.Context(), syncedEntry()) })
@@ -214,7 +200,7 @@ func TestASyncBatchWaitsForEveryReplicaThatCouldTakeOver(t *testing.T) {
 func TestASyncBatchIsNotSentWithNoReplicaOnline(t *testing.T) {
 	t.Parallel()
 	master := redistest.Start(t, "repl-diskless-sync-delay 600")
-	redistest.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
+	redistest.StartReplica(t, master)
 	s := open(t, redistest.StartSentinel(t, master).URL, Options{})
 	eventually(t, func() error {
 		return unless(strings.Contains(s.client.Info(t.Context(), "replication").Val(), "state=wait_bgsave"), "no replica waits for its first copy")

@@ -3,8 +3,11 @@ package redistest
 
 import (
 	"bufio"
+	"crypto/x509"
+	"encoding/pem"
 	"io"
 	"net"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +35,26 @@ func Start(t testing.TB, config ...string) *Server {
 	return start(t, nil, append([]string{"appendonly yes", "appendfsync always", `save ""`, "repl-diskless-sync-delay 0"}, config...))
 }
 
+// StartReplica runs a server that follows master.
+func StartReplica(t testing.TB, master *Server) *Server {
+	t.Helper()
+	return Start(t, "replicaof 127.0.0.1 "+strconv.Itoa(master.Port))
+}
+
+// StartTLS runs a server that speaks only TLS, and returns the file of its certificate.
+func StartTLS(t testing.TB, config ...string) (s *Server, certFile string) {
+	t.Helper()
+	web := httptest.NewTLSServer(nil) // only for its certificate
+	web.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	dir := t.TempDir()
+	certFile, keyFile := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	must(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}), 0o600))
+	must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	return Start(t, append([]string{"port 0", "tls-port {port}", "tls-auth-clients no", "tls-cert-file " + certFile, "tls-key-file " + keyFile}, config...)...), certFile
+}
+
 // StartSentinel runs a Sentinel that watches master under the name "tutti".
 func StartSentinel(t testing.TB, master *Server) *Server {
 	t.Helper()
@@ -55,12 +78,12 @@ func start(t testing.TB, args, config []string) *Server {
 	var log string
 	for range 3 { // another process may take the port first
 		probe, err := net.Listen("tcp", "127.0.0.1:0")
-		s.must(err)
+		must(t, err)
 		s.Port, s.Addr = probe.Addr().(*net.TCPAddr).Port, probe.Addr().String()
 		s.URL = "redis://" + s.Addr + "/0"
-		s.must(probe.Close())
+		must(t, probe.Close())
 		text := strings.ReplaceAll("bind 127.0.0.1\nport {port}\n"+strings.Join(config, "\n"), "{port}", strconv.Itoa(s.Port))
-		s.must(os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(text+"\n"), 0o600))
+		must(t, os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(text+"\n"), 0o600))
 		if log = s.launch(); log == "" {
 			return s
 		}
@@ -73,9 +96,9 @@ func start(t testing.TB, args, config []string) *Server {
 func (s *Server) launch() (log string) {
 	s.cmd = exec.Command(s.program, s.args...)
 	output, err := s.cmd.StdoutPipe()
-	s.must(err)
+	must(s.t, err)
 	s.cmd.Dir, s.cmd.Stderr = s.dir, s.cmd.Stdout
-	s.must(s.cmd.Start())
+	must(s.t, s.cmd.Start())
 	for lines := bufio.NewScanner(output); lines.Scan(); log += "\n" + lines.Text() {
 		if line := lines.Text(); strings.Contains(line, "Ready to accept connections") || strings.Contains(line, "+monitor") {
 			go func() { _, _ = io.Copy(io.Discard, output) }()
@@ -104,9 +127,9 @@ func (s *Server) Restart() {
 	}
 }
 
-func (s *Server) must(err error) {
-	s.t.Helper()
+func must(t testing.TB, err error) {
+	t.Helper()
 	if err != nil {
-		s.t.Fatal(err)
+		t.Fatal(err)
 	}
 }
