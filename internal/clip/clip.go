@@ -29,8 +29,10 @@ func Middle(s string, n int) string {
 	return fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", s[:head], tail-head, s[tail:])
 }
 
+// boundary steps back to the start of a character, but no further than one is
+// long, since s may not be text.
 func boundary(s string, i int) int {
-	for i > 0 && i < len(s) && !utf8.RuneStart(s[i]) {
+	for limit := max(0, i-utf8.UTFMax+1); i > limit && i < len(s) && !utf8.RuneStart(s[i]); {
 		i--
 	}
 	return i
