@@ -20,6 +20,9 @@ const MinLength = 6
 // placeholders are what people give local model servers that want no key.
 var placeholders = []string{"ollama", "not-needed", "lm-studio", "unused", "sk-no-key-required"}
 
+// lax takes all that encoding/json does, such as the raw arguments that a model wrote.
+var lax = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
 // Masker is safe for concurrent use.
 type Masker struct {
 	forms []string // each secret as written, in a URL and in JSON; longest first
@@ -33,7 +36,7 @@ func New(values []string) *Masker {
 			continue
 		}
 		quoted, _ := jsontext.AppendQuote(nil, v)
-		forms = append(forms, v, url.QueryEscape(v), string(quoted[1:len(quoted)-1]))
+		forms = append(forms, v, url.QueryEscape(v), url.PathEscape(v), string(quoted[1:len(quoted)-1]))
 	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return &Masker{forms: slices.Compact(forms)}
@@ -79,7 +82,7 @@ func (m *Masker) JSON(data []byte) ([]byte, bool) {
 		return data, false
 	}
 	var out bytes.Buffer
-	dec, enc := jsontext.NewDecoder(bytes.NewBuffer(data)), jsontext.NewEncoder(&out)
+	dec, enc := jsontext.NewDecoder(bytes.NewBuffer(data), lax...), jsontext.NewEncoder(&out, lax...)
 	changed := false
 	for {
 		token, err := dec.ReadToken()

@@ -29,3 +29,20 @@ func TestNoPrefixOfAStreamShowsTheStartOfASecret(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretInAURLsPathIsMasked(t *testing.T) {
+	const key = "a/b+c d="
+	if got := New([]string{key}).Text("/keys/" + url.PathEscape(key)); got != "/keys/[secret]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+// A model's raw arguments are stored as they came.
+func TestLaxJSONIsMaskedWhole(t *testing.T) {
+	for _, odd := range []string{`{"a":1,"a":2}`, "\"\xff\"", `"\ud800"`} {
+		masked, _ := New([]string{"hunter2"}).JSON([]byte(`["hunter2",` + odd + `,"hunter2"]`))
+		if !json.Valid(masked) || strings.Count(string(masked), Mask) != 2 {
+			t.Errorf("with %q: got %q", odd, masked)
+		}
+	}
+}
