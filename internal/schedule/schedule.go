@@ -15,6 +15,12 @@ type Schedule struct {
 	zone  *time.Location
 }
 
+// Zone is the zone that it was given, or named itself.
+func (s Schedule) Zone() *time.Location { return s.zone }
+
+// IsInterval reports whether it fires every so often, and not at times that it names.
+func (s Schedule) IsInterval() bool { return s.every > 0 }
+
 // Next returns the first firing after a time, in the schedule's zone, or the
 // zero time if there is none within five years.
 //
@@ -23,7 +29,7 @@ type Schedule struct {
 // when the time comes twice, at the first. One for every hour follows the clock.
 func (s Schedule) Next(after time.Time) time.Time {
 	switch {
-	case s.every > 0:
+	case s.IsInterval():
 		return after.Truncate(time.Second).Add(s.every).In(s.zone)
 	case s.clock == nil:
 		return time.Time{}

@@ -24,9 +24,6 @@ const (
 	lateAfter = time.Minute
 )
 
-// ErrOverlap means that the job's last run has not ended.
-var ErrOverlap = errors.New("its last run has not ended")
-
 // Cron is safe for concurrent use.
 type Cron struct {
 	Store store.Store
@@ -150,8 +147,8 @@ func (c *Cron) RunNow(ctx context.Context, name string) (string, error) {
 }
 
 func (c *Cron) start(ctx context.Context, job Job, key string, late time.Time) (string, error) {
-	var last Last
-	if _, err := store.Load(ctx, c.Store, lastKey(job.Name), &last); err != nil {
+	last, err := c.Last(ctx, job.Name)
+	if err != nil {
 		return "", err
 	}
 	req, err := c.request(job, last)
@@ -163,7 +160,7 @@ func (c *Cron) start(ctx context.Context, job Job, key string, late time.Time) (
 		var last Last
 		record := tx.Load(lastKey(job.Name), &last)
 		if last.Open {
-			tx.Fail(&Refusal{fmt.Errorf("%w (%s)", ErrOverlap, last.Run)})
+			tx.Fail(&Refusal{fmt.Errorf("its last run has not ended (%s)", last.Run)})
 		}
 		last.Run, last.Started, last.Open = id, time.Now(), true
 		tx.Replace(record, tx.Encode(last))
@@ -178,15 +175,17 @@ func (c *Cron) request(job Job, last Last) (run.Request, error) {
 		}
 		return req, nil
 	}
-	t := c.Team()
-	zone, _ := time.LoadLocation(job.Timezone) // The file has been validated.
+	when, err := schedule.Parse(job.Schedule, job.Timezone)
+	if err != nil {
+		return req, err
+	}
+	t, zone := c.Team(), when.Zone()
 	previous := map[string]any{"output": last.Output, "time": ""}
 	if !last.Time.IsZero() {
 		previous["time"] = last.Time.In(zone).Format(time.RFC3339)
 	}
 	vars := map[string]any{"now": time.Now().In(zone).Format(time.RFC3339), "last": previous}
 	scope := plan.Params(nil).Scope(vars)
-	var err error
 	configured := t.Cron[job.Name]
 	switch req.Plan = t.JobPlan(job.Name); {
 	case req.Plan == nil:
@@ -216,13 +215,4 @@ func Ended(tx *store.Tx, s *run.State) {
 func (c *Cron) Last(ctx context.Context, name string) (last Last, err error) {
 	_, err = store.Load(ctx, c.Store, lastKey(name), &last)
 	return last, err
-}
-
-// Next is the job's first tick after t.
-func (j Job) Next(t time.Time) time.Time {
-	s, err := schedule.Parse(j.Schedule, j.Timezone)
-	if err != nil {
-		return time.Time{} // It was checked when the job was made.
-	}
-	return s.Next(t)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tutti/tutti/internal/schedule"
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/internal/tool"
+	"github.com/tutti/tutti/team"
 	"github.com/tutti/tutti/team/plan"
 )
 
@@ -37,12 +38,25 @@ type Job struct {
 	Private  bool       `json:"private,omitempty"`
 }
 
+func fromFile(name string, j team.Job) Job {
+	return Job{Name: name, Schedule: j.Schedule, Timezone: j.Timezone, Chat: j.Notify, By: run.Caller{Via: run.ViaCron, ID: name}}
+}
+
 func (j Job) spec() string { return j.Timezone + " " + j.Schedule }
+
+// Next is the job's first tick after t.
+func (j Job) Next(t time.Time) time.Time {
+	s, err := schedule.Parse(j.Schedule, j.Timezone)
+	if err != nil {
+		return time.Time{} // It was checked when the job was made.
+	}
+	return s.Next(t)
+}
 
 // Job returns a job by name.
 func (c *Cron) Job(ctx context.Context, name string) (job Job, err error) {
 	if j, ok := c.Team().Cron[name]; ok {
-		return Job{Name: name, Schedule: j.Schedule, Timezone: j.Timezone, Chat: j.Notify, By: run.Caller{Via: run.ViaCron, ID: name}}, nil
+		return fromFile(name, j), nil
 	}
 	record, err := store.Load(ctx, c.Store, madePrefix+name, &job)
 	if err == nil && record.Version == 0 {
@@ -54,9 +68,9 @@ func (c *Cron) Job(ctx context.Context, name string) (job Job, err error) {
 // Jobs returns every job, those from the file first.
 func (c *Cron) Jobs(ctx context.Context) ([]Job, error) {
 	var jobs []Job
-	for _, name := range slices.Sorted(maps.Keys(c.Team().Cron)) {
-		job, _ := c.Job(ctx, name) // It is in the file.
-		jobs = append(jobs, job)
+	configured := c.Team().Cron
+	for _, name := range slices.Sorted(maps.Keys(configured)) {
+		jobs = append(jobs, fromFile(name, configured[name]))
 	}
 	for item, err := range store.Scan[Job](ctx, c.Store, store.Range{Prefix: madePrefix}) {
 		if err != nil {
