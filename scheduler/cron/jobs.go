@@ -3,25 +3,17 @@ package cron
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/schedule"
 	"github.com/tutti/tutti/internal/store"
-	"github.com/tutti/tutti/internal/tool"
 	"github.com/tutti/tutti/team"
-	"github.com/tutti/tutti/team/plan"
 )
 
-const (
-	madePrefix = "cron/made/"
-	// maxMade is how many jobs one person can make in chat.
-	maxMade = 50
-)
+const madePrefix = "cron/made/"
 
 // ErrNoJob means that no job has that name.
 var ErrNoJob = errors.New("no such job")
@@ -88,70 +80,4 @@ func (c *Cron) Remove(ctx context.Context, name string) error {
 	tx.Delete(lastKey(name))
 	tx.Task(store.Wake, queue, name, time.Now())
 	return tx.Commit()
-}
-
-// Tool makes a job for whoever asked, in the chat where they asked. It is a tool
-// so that their confirmation is an approval like any other.
-type Tool struct {
-	Name  string
-	Store store.Store
-}
-
-var toolParams = plan.Params{
-	"cron":     {Description: "A five-field cron line."},
-	"timezone": {Description: "An IANA time zone.", Default: "UTC"},
-	"task":     {Description: "What to do each time."},
-}
-
-// Spec describes the tool.
-func (t Tool) Spec() tool.Spec {
-	return tool.Spec{Name: t.Name, Description: "Have a task done on a schedule, with the result posted in this chat.", Schema: toolParams.Schema()}
-}
-
-// Prepare checks the schedule.
-func (Tool) Prepare(args map[string]any) (map[string]any, error) {
-	args, err := toolParams.Check(args)
-	if err != nil {
-		return nil, err
-	}
-	if line := args["cron"].(string); strings.HasPrefix(line, "@every") || strings.TrimSpace(args["task"].(string)) == "" {
-		return nil, errors.New("it needs a five-field cron line and a task")
-	}
-	_, err = schedule.Parse(args["cron"].(string), args["timezone"].(string))
-	return args, err
-}
-
-// Run stores the job. Its name comes from the call's key, so a rerun adds no other.
-func (t Tool) Run(ctx context.Context, call tool.Call) (tool.Result, error) {
-	s, err := run.Load(ctx, t.Store, call.Run)
-	if err != nil {
-		return tool.Result{}, err
-	}
-	req := s.Request
-	if req.Chat == "" || req.By.IsTrigger() || req.Job != "" {
-		return tool.Result{}, errors.New("only a person in a chat can make a schedule")
-	}
-	job := Job{
-		Name: "job-" + run.Hash(call.Key)[:6], By: req.By, Chat: req.Chat, Private: req.Private,
-		Schedule: call.Args["cron"].(string), Timezone: call.Args["timezone"].(string), Task: call.Args["task"].(string),
-	}
-	owned := 0
-	for item, err := range store.Scan[Job](ctx, t.Store, store.Range{Prefix: madePrefix}) {
-		if err != nil {
-			return tool.Result{}, err
-		}
-		if item.Value.By.Identity() == req.By.Identity() {
-			owned++
-		}
-	}
-	if owned >= maxMade {
-		return tool.Result{}, fmt.Errorf("one person can have %d schedules; remove one first", maxMade)
-	}
-	now := time.Now()
-	tx := store.Begin(ctx, t.Store)
-	tx.Save(madePrefix+job.Name, job)
-	tx.Save(clockKey(job.Name), clock{Schedule: job.spec(), Tick: now})
-	tx.Task(store.Wake, queue, job.Name, job.Next(now))
-	output := fmt.Sprintf("Scheduled as %s. It first runs on %s. `/schedules` lists and removes schedules.", job.Name, job.Next(now).Format("Monday 2 January at 15:04 MST"))
-	return tool.Result{Output: output}, tx.Commit()
 }
