@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tutti/tutti/internal/schedule"
 	"github.com/tutti/tutti/team/plan"
 )
 
@@ -113,13 +112,7 @@ func (l *loader) checkJobs() {
 	for name, job := range inOrder(t.Cron) {
 		at := place("cron").key(name)
 		l.checkName(at, name)
-		if _, err := schedule.Zone(job.Timezone); err != nil {
-			l.fault(at.key("timezone"), "%v", err)
-			job.Timezone = ""
-		}
-		if _, err := schedule.Parse(job.Schedule, job.Timezone); err != nil {
-			l.fault(at.key("schedule"), "%v", err)
-		}
+		l.schedule(job.Schedule, job.Timezone, at)
 		l.checkTriggerRoles(job.Roles, at)
 		job.Notify = l.notify(at.key("notify"), job.Notify)
 		t.jobPlans[name] = l.compileJob(name, &job, at)

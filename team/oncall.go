@@ -171,16 +171,13 @@ func (l *loader) checkFreeze(f *Freeze, at place) {
 	for i, glob := range f.Only {
 		l.checkGlob(glob, at.key("only").item(i))
 	}
-	zone := l.zone(f.Timezone, at)
-	var err error
 	switch {
 	case f.Schedule != "" && f.For.Duration > 0 && f.From+f.Until == "":
-		if f.ticks, err = schedule.Parse(f.Schedule, zone.String()); err != nil {
-			l.fault(at.key("schedule"), "%v", err)
-		} else if strings.HasPrefix(f.Schedule, "@every") {
+		if f.ticks = l.schedule(f.Schedule, f.Timezone, at); f.ticks.IsInterval() {
 			l.fault(at.key("schedule"), "must name times, not an interval")
 		}
 	case f.From != "" && f.Until != "" && f.Schedule == "" && f.For.Duration == 0:
+		zone := l.zone(f.Timezone, at)
 		f.from, _ = l.moment(f.From, zone, at.key("from"))
 		var wholeDay bool
 		if f.until, wholeDay = l.moment(f.Until, zone, at.key("until")); wholeDay {
@@ -212,6 +209,19 @@ func (l *loader) zone(name string, at place) *time.Location {
 		return time.UTC
 	}
 	return zone
+}
+
+// schedule reads the keys schedule and timezone.
+func (l *loader) schedule(spec, timezone string, at place) schedule.Schedule {
+	if _, err := schedule.Zone(timezone); err != nil {
+		l.fault(at.key("timezone"), "%v", err)
+		timezone = ""
+	}
+	parsed, err := schedule.Parse(spec, timezone)
+	if err != nil {
+		l.fault(at.key("schedule"), "%v", err)
+	}
+	return parsed
 }
 
 func (l *loader) moment(text string, zone *time.Location, at place) (_ time.Time, wholeDay bool) {

@@ -62,6 +62,7 @@ func TestRulesThatCannotHoldAreFaults(t *testing.T) {
 		tool("approval: {from: ana, four_eyes: true}") + "\n" + covering("{text: x, from: ana}"):     "needs four_eyes",
 		tool("approval: {from: ana}") + "\n" + covering("{text: x, escalate: {after: 1m, to: ben}}"): "asks for less",
 		"freezes: [{reason: x, from: 03/04/2027, until: 2027-05-01}]":                                "year first",
+		"freezes: [{reason: x, schedule: '@Every 2h', for: 1h}]":                                     "not an interval",
 		"budgets: {day: 0}":                   "more than 0",
 		"mcp: {a: {run: x}}":                  "nobody could approve",
 		"knowledge: .\nstore: data":           "holds the store",
