@@ -64,7 +64,11 @@ func (l *loader) checkTool(name string, tool Tool, at place) Tool {
 	l.checkProcess(tool.Process, at)
 	l.checkLock(tool.Lock, tool.Params, at.key("lock"))
 	l.checkWho(tool.Roles, at.key("roles"), l.triggerRoles()...)
-	l.checkToolApproval(&tool.Approval, tool.Params, at.key("approval"))
+	params := tool.Params
+	if params == nil && !l.unread[at.key("params")] {
+		params = plan.Params{}
+	}
+	l.checkToolApproval(&tool.Approval, params, at.key("approval"))
 	return tool
 }
 
@@ -106,9 +110,10 @@ func (l *loader) checkToolApproval(a *Approval, params plan.Params, at place) {
 		return
 	}
 	for _, ref := range l.reads(a.When, at.key("when")) {
-		if ref[0] != "args" && ref[0] != "tool" {
+		switch {
+		case ref[0] != "args" && ref[0] != "tool":
 			l.fault(at.key("when"), "%s", notAmong("name", ref[0], []string{"args", "tool"}))
-		} else if _, ok := params[ref[min(1, len(ref)-1)]]; !ok && params != nil && len(ref) > 1 {
+		case params != nil && len(ref) > 1 && !slices.Contains(params.Names(), ref[1]):
 			l.fault(at.key("when"), "%s", notAmong("parameter", ref[1], params.Names()))
 		}
 	}

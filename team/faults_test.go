@@ -76,6 +76,7 @@ func TestTeamFaults(t *testing.T) {
 		{"cy: {telegram: 3}", "cy: {telegram: cy_smith}", "a telegram id is a number"},
 		{"cy: {telegram: 3}", "cy: {discord: 1.23E+17}", "with all its digits"},
 		{"cy: {telegram: 3}", "cy: {token: hunter2}, di: {token: hunter2}", "cy has the same token"},
+		{"cy: {telegram: 3}", "cy: {email: a@example.com}, di: {email: A@example.com}", "cy has the same email"},
 		{"cy:", "operator:", "the name operator is reserved"},
 		{"cy:", "dev:", "both a person and a role"},
 		{"id: builder", "id: Writer", `two agents have the id "writer"`},
@@ -101,8 +102,9 @@ func TestTeamFaults(t *testing.T) {
 
 func TestToolFaults(t *testing.T) {
 	for tool, want := range map[string]string{
-		"run: [x]":                                                              "nobody could approve this; give a person roles: [approver], or write",
-		"run: [x], approval: false":                                             "must be none, or a policy",
+		"run: [x]":                  "nobody could approve this; give a person roles: [approver], or write",
+		"run: [x], approval: false": "must be none, or a policy",
+		"run: [x], approval: {from: ana, when: args.env == 1}":                  `unknown parameter "env"`,
 		"run: [x], approval: {from: []}":                                        "can never be met",
 		"run: [x], approval: {from: [everyone]}":                                `unknown person or role "everyone"`,
 		"run: [x], approval: {from: oncall, quorum: 0}":                         "must be at least 1",

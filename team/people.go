@@ -18,7 +18,7 @@ var (
 func (l *loader) checkPeople() {
 	t := l.team
 	t.accounts, t.holders = map[account]string{}, map[string][]string{}
-	tokens := map[Secret]string{}
+	tokens, emails := map[Secret]string{}, map[string]string{}
 	for name, person := range inOrder(t.People) {
 		at := place("people").key(name)
 		l.checkOwnName(at, name)
@@ -34,7 +34,10 @@ func (l *loader) checkPeople() {
 		if other, twice := tokens[person.Token]; twice && person.Token != "" {
 			l.fault(at.key("token"), "%s has the same token", other)
 		}
-		tokens[person.Token] = name
+		if other, twice := emails[person.Email]; twice && person.Email != "" {
+			l.fault(at.key("email"), "%s has the same email", other)
+		}
+		tokens[person.Token], emails[person.Email] = name, name
 		for i, role := range person.Roles {
 			l.checkRole(at.key("roles").item(i), role)
 			t.holders[role] = append(t.holders[role], name)
