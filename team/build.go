@@ -6,11 +6,12 @@ import (
 )
 
 // Build validates a team that is written in Go, as Load does a file, and returns
-// it with its defaults filled in. A zero field takes its default. Paths start at
-// t.Dir, and no text is taken for a variable.
+// it with its defaults filled in. A zero field takes its default, so a nil list
+// does and an empty one does not. Paths start at t.Dir, and no text is taken for a variable.
 func Build(t Team) (*Team, error) {
 	reveal := json.MarshalFunc(func(s Secret) ([]byte, error) { return json.Marshal(string(s)) })
-	data, err := json.Marshal(t, json.WithMarshalers(reveal), json.OmitZeroStructFields(true))
+	whole := json.MarshalFunc(func(p Price) ([]byte, error) { return json.Marshal(p) }) // A price of 0 is no default.
+	data, err := json.Marshal(t, json.WithMarshalers(json.JoinMarshalers(reveal, whole)), json.OmitZeroStructFields(true))
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ type Model struct {
 	APIKey   Secret `json:"api_key,omitempty"`
 	// Script is the rules file of the script provider.
 	Script string `json:"script,omitempty" key:"path"`
-	Price  *Price `json:"price,omitempty"`
+	Price  *Price `json:"price,omitzero"`
 	// Context and MaxTokens are in tokens; 0 leaves them to the model's listing.
 	Context   int           `json:"context,omitempty"`
 	MaxTokens int           `json:"max_tokens,omitempty"`
@@ -114,7 +114,7 @@ type Agent struct {
 	Soul          string    `json:"soul" key:"required"`
 	Capabilities  []string  `json:"capabilities,omitempty"`
 	Model         string    `json:"model,omitempty" key:"name"`
-	CanDelegateTo []string  `json:"can_delegate_to,omitempty" key:"name"`
+	CanDelegateTo []string  `json:"can_delegate_to,omitzero" key:"name"`
 	Tools         ToolRules `json:"tools,omitzero"`
 	MaxTurns      int       `json:"max_turns,omitempty" default:"20" min:"1"`
 	// Workspace is a folder for its built-in tools, instead of the conversation's own.

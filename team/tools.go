@@ -66,7 +66,7 @@ type HTTP struct {
 	Method  string  `json:"method,omitempty" enum:"GET,HEAD,POST,PUT,PATCH,DELETE" default:"GET"`
 	URL     string  `json:"url" key:"required"`
 	Headers Headers `json:"headers,omitempty"`
-	Body    any     `json:"body,omitempty"`
+	Body    any     `json:"body,omitzero"`
 }
 
 // Headers are HTTP headers. Those whose names speak of credentials are secrets.

@@ -24,7 +24,7 @@ type Param struct {
 	Enum        []any    `json:"enum,omitempty"`
 	Minimum     *float64 `json:"minimum,omitempty" key:"signed"`
 	Maximum     *float64 `json:"maximum,omitempty" key:"signed"`
-	Default     any      `json:"default,omitempty"`
+	Default     any      `json:"default,omitzero"`
 	Optional    bool     `json:"optional,omitempty"`
 }
 

@@ -59,7 +59,8 @@ type Step struct {
 	// Router answers Task.
 	Router *Router `json:"router,omitempty"`
 
-	DependsOn []string `json:"depends_on,omitempty"`
+	// DependsOn, in a pipeline that is not yet compiled, is the step before if it is nil.
+	DependsOn []string `json:"depends_on,omitzero"`
 	// When is an expression; the step is skipped if it is false.
 	When string `json:"when,omitempty"`
 	// ForEach is an expression for a list. The step runs for each {item}, side by
@@ -121,7 +122,7 @@ type Loop struct {
 // Policy says whose yes an action needs.
 type Policy struct {
 	// From lists people and roles.
-	From    []string `json:"from,omitempty" key:"name"`
+	From    []string `json:"from,omitzero" key:"name"`
 	Quorum  int      `json:"quorum,omitempty" min:"1"`
 	Timeout Duration `json:"timeout,omitzero"`
 	// To lists further chats for the card. The word approvers sends it to each of them.
