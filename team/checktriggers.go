@@ -115,7 +115,9 @@ func (l *loader) checkJobs() {
 		l.schedule(job.Schedule, job.Timezone, at)
 		l.checkTriggerRoles(job.Roles, at)
 		job.Notify = l.notify(at.key("notify"), job.Notify)
-		t.jobPlans[name] = l.compileJob(name, &job, at)
+		if compiled := l.compileJob(name, &job, at); compiled != nil {
+			t.jobPlans[name] = compiled
+		}
 		t.Cron[name] = job
 	}
 }

@@ -74,6 +74,14 @@ func TestRulesThatCannotHoldAreFaults(t *testing.T) {
 	}
 }
 
+func TestApproversOfAgentsAndJobsCount(t *testing.T) {
+	team := mustParse(t, onCallBase+`specialists: [{id: ops, soul: Operate., workspace: w, tools: shell, approval: {from: ana}}]
+cron:
+  asks: {schedule: "@daily", steps: [{approval: {text: Go on., from: ben}}]}
+  tells: {schedule: "@daily", message: Report.}`)
+	equal(t, team.Approvers(), []string{"ana", "ben"})
+}
+
 func covering(approval string) string {
 	return "pipelines: {p: [{approval: " + strings.Replace(approval, "{", "{covers: s, ", 1) + "}, {id: s, tool: t, args: {env: x}}]}"
 }

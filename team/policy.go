@@ -2,6 +2,7 @@ package team
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -150,16 +151,23 @@ func (t *Team) AsStrict(policy, required plan.Policy) bool {
 // Approvers lists the people and roles that any tool's or step's policy asks.
 func (t *Team) Approvers() []string {
 	var names []string
+	add := func(p plan.Policy) { names = append(names, p.Escalated().From...) }
 	for _, tool := range t.Tools {
-		names = append(names, tool.Approval.Escalated().From...)
+		add(tool.Approval.Policy)
 	}
 	for _, server := range t.MCP {
-		names = append(names, server.Approval.Escalated().From...)
+		add(server.Approval.Policy)
 	}
-	for _, p := range t.plans {
+	for _, agent := range t.agents {
+		add(agent.Approval.Policy)
+		if remote := t.Models[agent.Model].Approval; remote != nil {
+			add(remote.Policy)
+		}
+	}
+	for _, p := range slices.AppendSeq(slices.Collect(maps.Values(t.plans)), maps.Values(t.jobPlans)) {
 		for _, step := range p.Steps {
 			if step.Approval != nil {
-				names = append(names, step.Approval.Escalated().From...)
+				add(step.Approval.Policy)
 			}
 		}
 	}
