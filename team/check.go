@@ -27,6 +27,7 @@ func (l *loader) checkTeam() {
 	l.checkWebhooks()
 	l.checkJobs()
 	l.checkOperations()
+	l.checkBudgets()
 }
 
 // known reports whether name is in a section, and says so if it should be.
@@ -36,6 +37,23 @@ func known[V any](l *loader, at place, kind, name string, section map[string]V) 
 		l.unknown(at, kind, name, func() []string { return keys(section) })
 	}
 	return ok
+}
+
+// exactlyOne checks that one of the keys is given, and no more.
+func (l *loader) exactlyOne(at place, given map[string]bool) bool {
+	var found []string
+	for key, ok := range inOrder(given) {
+		if ok || l.unread[at.key(key)] {
+			found = append(found, key)
+		}
+	}
+	switch {
+	case len(found) == 0:
+		l.fault(at, "needs one of %s", listed(keys(given)))
+	case len(found) > 1:
+		l.fault(at, "takes only one of %s", listed(found))
+	}
+	return len(found) == 1
 }
 
 func (l *loader) checkName(at place, name string) {

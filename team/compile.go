@@ -200,7 +200,7 @@ func (l *loader) checkActor(s *plan.Step, at place) {
 		l.checkRouter(s.Router, at.key("router"))
 	case s.Question != nil:
 		if len(s.Question.From) > 0 {
-			l.checkAnswerable(s.Question.From, 1, at.key("question"), "from")
+			l.checkAnswerable(s.Question.From, at.key("question"), "from")
 		}
 		if s.Question.Multiple && len(s.Question.Choices) == 0 {
 			l.fault(at.key("question.multiple"), "needs choices")
@@ -247,7 +247,7 @@ func (l *loader) checkRouter(r *plan.Router, at place) {
 		switch {
 		case !l.exactlyOne(here, map[string]bool{"to": rule.To != "", "person": len(rule.Person) > 0}):
 		case rule.To == "":
-			l.checkAnswerable(rule.Person, 1, here, "person")
+			l.checkAnswerable(rule.Person, here, "person")
 			rule.Notify = l.notify(here.key("notify"), rule.Notify)
 		case rule.Notify != "":
 			l.fault(here.key("notify"), "goes only with person")

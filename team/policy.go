@@ -72,10 +72,10 @@ func (l *loader) checkEscalation(p *plan.Policy, at place) {
 	}
 }
 
-// checkAnswerable checks that enough of the named people have a way to answer.
-func (l *loader) checkAnswerable(names []string, quorum int, at place, key string) {
+// checkAnswerable checks that one of the named people has a way to answer.
+func (l *loader) checkAnswerable(names []string, at place, key string) {
 	if l.checkWho(names, at.key(key), Requester, Operator) {
-		l.checkEnough(plan.Policy{From: names, Quorum: quorum}, at, key)
+		l.checkEnough(plan.Policy{From: names, Quorum: 1}, at, key)
 	}
 }
 
