@@ -8,12 +8,28 @@ import (
 	"io"
 
 	"github.com/goccy/go-yaml"
+
+	"github.com/tutti/tutti/team/plan"
 )
 
 // JSON prints the team as it was understood: defaults filled in, pipelines
 // compiled, and secrets masked wherever they appear.
-func (t *Team) JSON() ([]byte, error) {
-	data, err := json.Marshal(t)
+func (t *Team) JSON() ([]byte, error) { return t.maskedJSON(t) }
+
+// Masked returns a copy of a plan to print, with the team's secrets masked.
+func (t *Team) Masked(p *plan.Plan) (masked *plan.Plan, err error) {
+	data, err := t.maskedJSON(p)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err = decoder.Decode(&masked)
+	return masked, err
+}
+
+func (t *Team) maskedJSON(value any) ([]byte, error) {
+	data, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}

@@ -181,6 +181,18 @@ tools:
 	}
 }
 
+func TestAPlanIsMaskedToBePrinted(t *testing.T) {
+	team := mustParse(t, base+pipelineTools+release+`  leak: [{agent: writer, task: "Use ${BOT}."}]`)
+	for _, name := range team.PlanNames() {
+		p, _ := team.Plan(name)
+		masked, err := team.Masked(p)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, masked.Text(), strings.ReplaceAll(p.Text(), "hunter2BOT", mask))
+	}
+}
+
 func TestPermits(t *testing.T) {
 	rules := ToolRules{Allow: []string{"git_*", "deploy"}, Deny: []string{"git_push"}}
 	for name, want := range map[string]bool{"git_log": true, "Deploy": true, "git_push": false, "shell": false} {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -76,8 +77,11 @@ func (a *app) expandCommand() *cobra.Command {
 			if len(args) == 0 {
 				return a.expandTeam(mermaid)
 			}
-			p, err := a.findPlan(args[0])
+			t, p, err := a.findPlan(args[0])
 			if err != nil {
+				return err
+			}
+			if p, err = cmp.Or(t, &team.Team{}).Masked(p); err != nil {
 				return err
 			}
 			return a.print(p, func() { a.printPlan(p, mermaid) })
@@ -104,6 +108,9 @@ func (a *app) expandTeam(mermaid bool) error {
 	if mermaid {
 		for _, name := range t.PlanNames() {
 			p, _ := t.Plan(name)
+			if p, err = t.Masked(p); err != nil {
+				return err
+			}
 			a.printPlan(p, true)
 		}
 		return nil
@@ -119,23 +126,24 @@ func (a *app) expandTeam(mermaid bool) error {
 	return err
 }
 
-func (a *app) findPlan(name string) (p *plan.Plan, err error) {
-	var t *team.Team
-	info, notFile := os.Stat(name)
-	if notFile != nil || a.explicit || !a.missing() {
+// findPlan returns no team for a pipeline's file that stands alone.
+func (a *app) findPlan(name string) (t *team.Team, p *plan.Plan, err error) {
+	info, err := os.Stat(name)
+	isFile := err == nil && !info.IsDir()
+	if !isFile || a.explicit || !a.missing() {
 		if t, err = a.load(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if p, ok := t.Plan(name); ok {
-			return p, nil
-		} else if p := t.JobPlan(name); p != nil {
-			return p, nil
+		p, _ = t.Plan(name)
+		if p = cmp.Or(p, t.JobPlan(name)); p != nil {
+			return t, p, nil
 		}
 	}
-	if notFile != nil || info.IsDir() {
-		return nil, usagef("%q is no pipeline, router, job with steps or file", name)
+	if !isFile {
+		return nil, nil, usagef("%q is no pipeline, router, job with steps or file", name)
 	}
-	return team.LoadPipeline(name, t)
+	p, err = team.LoadPipeline(name, t)
+	return t, p, err
 }
 
 func (a *app) exportCommand() *cobra.Command {
