@@ -42,7 +42,7 @@ func (c checker) among(at, kind, name string, known []string) {
 func (c checker) suite(s *Suite) {
 	c.among("judge", "model", s.Judge, slices.Sorted(maps.Keys(c.team.Models)))
 	c.setting("", s.Setting)
-	named := map[string]int{}
+	taken, repeats := map[string]bool{}, map[string]int{}
 	for i := range s.Cases {
 		one, at := &s.Cases[i], fmt.Sprintf("cases[%d]", i)
 		c.setting(at+".", one.Setting)
@@ -60,14 +60,16 @@ func (c checker) suite(s *Suite) {
 			}
 		}
 		// Results are compared by name.
-		name := cmp.Or(one.Name, clip.Line(one.Steps[0].String(), 80))
-		if named[name]++; named[name] == 1 {
-			one.Name = name
-		} else if one.Name == "" {
-			one.Name = fmt.Sprintf("%s (%d)", name, named[name])
-		} else {
+		if taken[one.Name] {
 			c.Fault(at+".name", "an earlier case has the same name")
+		} else if one.Name == "" {
+			first := clip.Line(one.Steps[0].String(), 80)
+			for one.Name = first; taken[one.Name]; {
+				repeats[first]++
+				one.Name = fmt.Sprintf("%s (%d)", first, repeats[first]+1)
+			}
 		}
+		taken[one.Name] = one.Name != ""
 	}
 }
 

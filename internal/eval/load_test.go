@@ -43,6 +43,13 @@ func TestFaultsHaveLines(t *testing.T) {
 	}
 }
 
+func TestNoTwoCasesShareAName(t *testing.T) {
+	r := must(load(fixture(t), "cases: [{name: hello (2), message: hello}, {message: hello}, {message: hello}]")).Run(t.Context(), nil)
+	if name := r.Results[2].Name; name != "hello (3)" {
+		t.Errorf("the last is called %s", name)
+	}
+}
+
 func TestTheHashIsOfTheMeaning(t *testing.T) {
 	loaded := fixture(t)
 	hash := must(load(loaded, "cases: [{message: hello, expect: {agents: [ops]}}]")).Hash
