@@ -163,7 +163,7 @@ func (a *app) exportCommand() *cobra.Command {
 		},
 	}
 	manifest.Flags().StringVar(&publicURL, "public-url", "", "have Slack post events under this `URL`, instead of Socket Mode")
-	cmd := &cobra.Command{Use: "export", Short: "Print files for other programs"}
+	cmd := group("export", "Print files for other programs")
 	cmd.AddCommand(manifest, a.exportOpenClawCommand(), &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of tutti.yaml, for editors", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

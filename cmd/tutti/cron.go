@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,10 +30,11 @@ func (a *app) cronCommand() *cobra.Command {
 	cmd.AddCommand(a.cronNextCommand(), &cobra.Command{
 		Use: "run NAME", Short: "Run a job now", Args: cobra.ExactArgs(1),
 		RunE: a.with(func(ctx context.Context, s session, args []string) error {
-			if _, err := s.job(ctx, args[0]); err != nil {
+			job, err := s.job(ctx, args[0])
+			if err != nil {
 				return err
 			}
-			id, err := s.client.RunJob(ctx, args[0])
+			id, err := s.client.RunJob(ctx, job.Name)
 			if err != nil {
 				return err
 			}
@@ -47,7 +49,7 @@ func (s session) job(ctx context.Context, name string) (view.Job, error) {
 	if err != nil {
 		return view.Job{}, err
 	}
-	i := slices.IndexFunc(jobs, func(j view.Job) bool { return j.Name == name })
+	i := slices.IndexFunc(jobs, func(j view.Job) bool { return strings.EqualFold(j.Name, name) })
 	if i < 0 {
 		return view.Job{}, usagef("there is no job %q; tutti cron list shows them", name)
 	}

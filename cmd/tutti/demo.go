@@ -43,6 +43,7 @@ func (a *app) demoCommand() *cobra.Command {
 			if web {
 				return a.demoWeb(cmd.Context(), t)
 			}
+			a.as = "" // TUTTI_AS names a person of another team.
 			return a.open(cmd.Context(), t, func(s session) error { return s.demo(cmd.Context(), yes) })
 		},
 	}

@@ -101,3 +101,9 @@ func version() string {
 	}
 	return "(devel)"
 }
+
+// group is a command that only holds others. Cobra takes an unknown one for a call
+// for help, unless the group can be run.
+func group(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+}

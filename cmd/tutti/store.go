@@ -12,7 +12,7 @@ import (
 
 func (a *app) storeCommand() *cobra.Command {
 	const paused = "It is paused, and asks again before each side effect of an unfinished run. tutti controls resume lifts the pause."
-	cmd := &cobra.Command{Use: "store", Short: "Back up, restore and copy the store", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := group("store", "Back up, restore and copy the store")
 	for _, c := range []struct {
 		use, short, done, next string
 		do                     func(context.Context, *team.Team, string) (gateway.Carried, error)
