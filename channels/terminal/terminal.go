@@ -94,10 +94,19 @@ func (s *Screen) Markdown(margin, text string) {
 	}
 }
 
+// page marks each quoted line, which without colour could pose as part of a card.
 func (s *Screen) page(spans []markdown.Span) string {
 	var b strings.Builder
+	lineStart := true
 	for i, span := range spans {
-		b.WriteString(s.paint(styleOf(span), span.Text))
+		for line := range strings.Lines(span.Text) {
+			if lineStart && span.Is(markdown.Quote) {
+				b.WriteString("> ")
+			}
+			text, ended := strings.CutSuffix(line, "\n")
+			b.WriteString(s.paint(styleOf(span), text) + line[len(text):])
+			lineStart = ended
+		}
 		if endsLabel := i+1 == len(spans) || spans[i+1].Link != span.Link; endsLabel && span.Link != "" && span.Link != span.Text {
 			b.WriteString(s.paint(Dim, " ("+span.Link+")"))
 		}
