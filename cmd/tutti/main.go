@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -83,18 +82,6 @@ func (a *app) report(err error) int {
 	return int(exitFailed)
 }
 
-// print shows v as JSON if that was asked for, and otherwise calls text.
-func (a *app) print(v any, text func()) error {
-	if !a.json {
-		text()
-		return nil
-	}
-	enc := json.NewEncoder(os.Stdout)
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
-	return enc.Encode(v)
-}
-
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
@@ -106,4 +93,11 @@ func version() string {
 // for help, unless the group can be run.
 func group(use, short string) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+}
+
+// listing is a command that lists things, with or without the word list.
+func listing(use, short string, list func(*cobra.Command, []string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: list}
+	cmd.AddCommand(&cobra.Command{Use: "list", Short: short, Args: cobra.NoArgs, RunE: list})
+	return cmd
 }

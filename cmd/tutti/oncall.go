@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,15 +49,4 @@ func (a *app) onCallCommand() *cobra.Command {
 			return printLines(a, s.client.OnCall(ctx), "No role has a rota or a command.")
 		}),
 	}
-}
-
-func printLines[T fmt.Stringer](a *app, items []T, none string) error {
-	return a.print(items, func() {
-		for _, item := range items {
-			a.out.Line(terminal.Plain, "%s", item)
-		}
-		if len(items) == 0 {
-			a.out.Line(terminal.Plain, "%s", none)
-		}
-	})
 }

@@ -13,8 +13,8 @@ import (
 
 const waterfallWidth = 30
 
-func showRun(ctx context.Context, s session, args []string) error {
-	r, err := s.client.Run(ctx, args[0])
+func (s session) showRun(ctx context.Context, id string) error {
+	r, err := s.client.Run(ctx, id)
 	if err != nil {
 		return err
 	}

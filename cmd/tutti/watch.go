@@ -177,8 +177,11 @@ func (w watcher) conclude(r view.Run) {
 		w.screen.Line(terminal.Dim, "Made %s: tutti runs file %s %s", f.Name, r.ID, f.Name)
 	}
 	for _, wait := range r.Waits {
-		verb := map[string]string{"reply": "answer"}[wait.Options[0]]
-		w.screen.Line(terminal.Yellow, "Waiting for %s: tutti approvals %s %s --as NAME", strings.Join(wait.From, " or "), cmp.Or(verb, wait.Options[0]), wait.ID)
+		verb := wait.Options[0]
+		if verb == "reply" {
+			verb = "answer"
+		}
+		w.screen.Line(terminal.Yellow, "Waiting for %s: tutti approvals %s %s --as NAME", strings.Join(wait.From, " or "), verb, wait.ID)
 	}
 	w.screen.Line(terminal.Dim, "%s in %s · cost %s · run %s", r.Status, view.Took(r.Created, r.Ended), r.Cost, r.ID)
 }

@@ -11,7 +11,36 @@ import (
 
 	"github.com/tutti/tutti/channels/terminal"
 	"github.com/tutti/tutti/gateway"
+	"github.com/tutti/tutti/team"
 )
+
+func (a *app) exportCommand() *cobra.Command {
+	var publicURL string
+	manifest := &cobra.Command{
+		Use: "slack-manifest", Short: "Print a Slack app manifest to paste", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			name := "Tutti"
+			// The app is made before its tokens exist, so the file may not load yet.
+			if t, err := a.load(); err == nil {
+				if name = t.Name; publicURL == "" && t.Channels.Slack != nil && t.Channels.Slack.AppToken == "" {
+					publicURL = t.PublicURL
+				}
+			}
+			_, err := os.Stdout.Write(gateway.SlackManifest(name, publicURL))
+			return err
+		},
+	}
+	manifest.Flags().StringVar(&publicURL, "public-url", "", "have Slack post events under this `URL`, instead of Socket Mode")
+	cmd := group("export", "Print files for other programs")
+	cmd.AddCommand(manifest, a.exportOpenClawCommand(), &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of tutti.yaml, for editors", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := os.Stdout.Write(team.JSONSchema())
+			return err
+		},
+	})
+	return cmd
+}
 
 func (a *app) exportOpenClawCommand() *cobra.Command {
 	var dir string
