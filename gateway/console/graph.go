@@ -60,7 +60,7 @@ func newGraph(r view.Run) *graph {
 		}
 		b.row = rows[b.column]
 		rows[b.column]++
-		after[s.OnError.Run] = b.column + 1
+		after[s.OnError.Run] = max(after[s.OnError.Run], b.column+1)
 		byID[s.ID], g.Boxes, tallest = b, append(g.Boxes, b), max(tallest, b.row+1)
 	}
 	for _, b := range g.Boxes {
