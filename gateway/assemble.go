@@ -36,11 +36,10 @@ const (
 
 // assembly is everything that is built from one configuration.
 type assembly struct {
-	crew     *scheduler.Crew
-	channels map[string]channel
-	routes   map[string]*webhooks.Route
-	// servers are by a hash of their settings.
-	servers   map[string]*mcp.Server
+	crew      *scheduler.Crew
+	channels  map[string]channel
+	routes    map[string]*webhooks.Route
+	servers   map[string]mcpServer
 	knowledge *knowledge.Base
 	// secrets include those of earlier configurations, which a tool may still print.
 	secrets []string
@@ -54,9 +53,15 @@ type channel struct {
 	path string
 }
 
+// mcpServer is a server with a hash of the settings that it was made from.
+type mcpServer struct {
+	*mcp.Server
+	settings string
+}
+
 func (g *Gateway) assemble(t *team.Team) (*assembly, error) {
 	old := cmp.Or(g.current.Load(), &assembly{})
-	a := &assembly{channels: g.connect(t, old.channels), routes: map[string]*webhooks.Route{}, servers: map[string]*mcp.Server{}, knowledge: knowledge.New(t.Knowledge)}
+	a := &assembly{channels: g.connect(t, old.channels), routes: map[string]*webhooks.Route{}, servers: map[string]mcpServer{}, knowledge: knowledge.New(t.Knowledge)}
 	a.secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.secrets, t.Secrets()))))
 	platforms := map[string]channels.Directory{}
 	for name, c := range a.channels {

@@ -1,12 +1,11 @@
 package gateway
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +15,8 @@ import (
 	"github.com/tutti/tutti/channels/slack"
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/model"
-	"github.com/tutti/tutti/internal/tool/mcp"
+	"github.com/tutti/tutti/internal/openclaw"
+	"github.com/tutti/tutti/internal/tool/command"
 	"github.com/tutti/tutti/internal/tool/shell"
 	"github.com/tutti/tutti/team"
 )
@@ -35,7 +35,7 @@ func (g *Gateway) Doctor(ctx context.Context) []view.Finding {
 	}}
 	for _, name := range slices.Sorted(maps.Keys(t.Models)) {
 		checks = append(checks, func() []view.Finding {
-			if t.Models[name].Provider == "openclaw" {
+			if t.Models[name].Provider == openclaw.Provider {
 				return g.checkOpenClaw(ctx, t, name)
 			}
 			return checkModel(ctx, name, t.Models[name])
@@ -52,9 +52,9 @@ func (g *Gateway) Doctor(ctx context.Context) []view.Finding {
 	for _, name := range slices.Sorted(maps.Keys(t.Tools)) {
 		checks = append(checks, func() []view.Finding { return checkTool(name, t.Tools[name]) })
 	}
-	for name, def := range t.MCP {
+	for _, name := range slices.Sorted(maps.Keys(t.MCP)) {
 		checks = append(checks, func() []view.Finding {
-			tools, err := g.toolServer(name, def, &assembly{servers: map[string]*mcp.Server{}}, a).Tools(ctx)
+			tools, err := a.servers[name].Tools(ctx)
 			return finding("mcp "+name, fmt.Sprintf("has %d tools", len(tools)), err, "Check its run or url, and its credentials.")
 		})
 	}
@@ -129,23 +129,29 @@ func checkTool(name string, t team.Tool) []view.Finding {
 	if len(t.Run) == 0 {
 		return nil
 	}
-	part, program := "tool "+name, t.Run[0]
+	part := "tool " + name
 	if _, err := os.Stat(t.Dir); err != nil {
 		return finding(part, "", err, "Make the folder, or change dir.")
 	}
-	if !filepath.IsAbs(program) && strings.ContainsAny(program, `/\`) {
-		program = filepath.Join(t.Dir, program)
-	}
-	path, err := exec.LookPath(program)
+	cmd, err := command.Program(t.Run, t.Dir, command.Environ(t.Environment()))
 	if err != nil {
 		return finding(part, "", err, fmt.Sprintf("Install %s, or make it executable with chmod +x.", t.Run[0]))
 	}
-	if script, _ := os.ReadFile(path); len(script) < 1<<20 && strings.HasPrefix(string(script), "#!") {
-		if first, _, _ := strings.Cut(string(script), "\n"); strings.HasSuffix(first, "\r") {
-			return finding(part, "", fmt.Errorf("%s has Windows line ends", path), "Save it with LF line ends.")
-		}
+	if line := firstLine(cmd.Path); strings.HasPrefix(line, "#!") && strings.HasSuffix(line, "\r\n") {
+		return finding(part, "", fmt.Errorf("%s has Windows line ends", cmd.Path), "Save it with LF line ends.")
 	}
-	return finding(part, "runs "+path, nil, "")
+	return finding(part, "runs "+cmd.Path, nil, "")
+}
+
+// firstLine reads at most a few kilobytes, since the file may be a large program.
+func firstLine(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadSlice('\n')
+	return string(line)
 }
 
 // notified lists the chats on a channel that the file sends to.
@@ -159,6 +165,17 @@ func notified(t *team.Team, channel string) (chats []channels.Address) {
 	}
 	for _, tool := range t.Tools {
 		all = append(all, tool.Approval.To...)
+	}
+	for _, server := range t.MCP {
+		all = append(all, server.Approval.To...)
+	}
+	for _, a := range t.Agents() {
+		all = append(all, a.Approval.To...)
+	}
+	for _, m := range t.Models {
+		if m.Approval != nil {
+			all = append(all, m.Approval.To...)
+		}
 	}
 	slices.Sort(all)
 	for _, chat := range slices.Compact(all) {

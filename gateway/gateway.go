@@ -23,7 +23,6 @@ import (
 	"github.com/tutti/tutti/internal/store"
 	"github.com/tutti/tutti/internal/store/redis"
 	"github.com/tutti/tutti/internal/tool"
-	"github.com/tutti/tutti/internal/tool/mcp"
 	"github.com/tutti/tutti/scheduler"
 	"github.com/tutti/tutti/team"
 )
@@ -64,7 +63,7 @@ type Gateway struct {
 	current   atomic.Pointer[assembly]
 	reloading sync.Mutex
 	// retired are the MCP servers of earlier configurations, which may have calls in flight.
-	retired []*mcp.Server
+	retired []mcpServer
 	close   sync.Once
 }
 
@@ -151,8 +150,9 @@ func (g *Gateway) Reload(ctx context.Context, t *team.Team) error {
 	if err != nil {
 		return err
 	}
-	for key, server := range g.current.Swap(a).servers {
-		if a.servers[key] == nil {
+	for name, server := range g.current.Swap(a).servers {
+		if a.servers[name] != server {
+			server.Retire()
 			g.retired = append(g.retired, server)
 		}
 	}

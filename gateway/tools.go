@@ -142,12 +142,12 @@ func (g *Gateway) roleCommands(t *team.Team) (map[string]people.Command, error) 
 // toolServer keeps a running MCP server through a reload that leaves it unchanged.
 func (g *Gateway) toolServer(name string, def team.MCPServer, a, old *assembly) gate.Server {
 	cfg := mcp.Config{Name: name, Run: def.Run, Dir: def.Dir, Env: def.Environment(), URL: def.URL, Headers: def.Headers, Timeout: def.Timeout.Duration}
-	key := run.Hash(cfg)
-	server := old.servers[key]
-	if cfg.Log = g.log; server == nil {
-		server = mcp.New(cfg)
+	server := old.servers[name]
+	if settings := run.Hash(cfg); server.settings != settings {
+		cfg.Log = g.log
+		server = mcpServer{mcp.New(cfg), settings}
 	}
-	a.servers[key] = server
+	a.servers[name] = server
 	s := gate.Server{Rules: rules(def.Approval, def.Timeout.Duration, def), Exempt: def.Exempt}
 	s.Roles = def.Roles
 	s.Tools = func(ctx context.Context) (wrapped []tool.Tool, _ error) {

@@ -202,6 +202,21 @@ func TestOneCleanProcessServesAllUntilClosed(t *testing.T) {
 	k.Refuses("s__pid", nil, "shut down")
 }
 
+func TestARetiredServerRunsOnlyWhileItIsUsed(t *testing.T) {
+	s, k := open(t, stdio(t))
+	ends := func(pid string) {
+		n, err := strconv.Atoi(pid)
+		must(t, err)
+		await(t, "its end", func() bool { return syscall.Kill(n, 0) != nil })
+	}
+	first, done := k.Output("s__pid", nil), s.use()
+	s.Retire()
+	k.Gives("s__pid", nil, first)
+	done()
+	ends(first)
+	ends(k.Output("s__pid", nil))
+}
+
 func TestTimeoutIsUnknown(t *testing.T) {
 	cfg := stdio(t)
 	cfg.Timeout = time.Second

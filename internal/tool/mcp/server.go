@@ -53,6 +53,8 @@ type Server struct {
 	current listing
 	failure error
 	retryAt time.Time
+	users   int // calls and listings under way
+	retired bool
 }
 
 // listing is what a session last said that it offers.
@@ -79,9 +81,39 @@ func (s *Server) Tools(ctx context.Context) (_ []tool.Tool, err error) {
 	l := s.current
 	s.mu.Unlock()
 	if !l.fresh() {
+		defer s.use()()
 		l, err = s.list(ctx)
 	}
 	return slices.Clone(l.tools), err
+}
+
+// Retire stops the server as soon as nothing uses it. A late call starts it again,
+// for that call alone.
+func (s *Server) Retire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired = true
+	s.stopIfRetired()
+}
+
+// use keeps a retired server going until done is called.
+func (s *Server) use() (done func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.users++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.users--
+		s.stopIfRetired()
+	}
+}
+
+// stopIfRetired needs mu held.
+func (s *Server) stopIfRetired() {
+	if s.retired && s.users == 0 && s.current.session != nil {
+		s.current.session.retire()
+	}
 }
 
 // Close cuts off running calls, stops the server and waits for that.
@@ -132,6 +164,7 @@ func (s *Server) refresh() (l listing, err error) {
 	if s.current, s.failure = l, err; err != nil {
 		s.retryAt = time.Now().Add(pause)
 	}
+	s.stopIfRetired() // Whoever asked may have given up.
 	return l, err
 }
 

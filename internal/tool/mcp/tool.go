@@ -113,6 +113,7 @@ func (r *remote) Run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	limit := cmp.Or(r.server.cfg.Timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took more than %s", limit))
 	defer cancel()
+	defer r.server.use()()
 	// Asking first finds a dead server while nothing is at stake, and a change that was not announced.
 	now, err := r.server.list(ctx)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
