@@ -56,8 +56,9 @@ func (a *API) webhook(w http.ResponseWriter, r *http.Request) error {
 	id, repeat := v.Run, v.Outcome == "repeat"
 	link := a.statusURL(r, route, id)
 	w.Header().Set("Location", link)
-	if wait > 0 {
-		return a.await(w, r, route, id, wait)
+	// The run is stored, so an error now would have the sender start it again.
+	if wait > 0 && a.await(w, r, route, id, wait) == nil {
+		return nil
 	}
 	write(w, http.StatusAccepted, accepted{ID: id, StatusURL: link, Duplicate: repeat})
 	return nil
@@ -85,8 +86,12 @@ func (a *API) status(w http.ResponseWriter, r *http.Request) error {
 	}
 	id, key := r.PathValue("id"), []byte(r.URL.Query().Get("key"))
 	for _, route := range a.service.Team().Webhooks {
-		if hmac.Equal(key, []byte(signature(route, id))) {
-			return a.await(w, r, route, id, wait)
+		if !hmac.Equal(key, []byte(signature(route, id))) {
+			continue
+		}
+		// Routes may share a secret, and each sees only its own runs.
+		if err := a.await(w, r, route, id, wait); view.CodeOf(err) != view.NotFound {
+			return err
 		}
 	}
 	return view.Errorf(view.NotFound, "There is no such run.")
@@ -103,7 +108,7 @@ func waitTime(r *http.Request) (time.Duration, error) {
 }
 
 // await answers with the run once it has ended or the wait is over: 200 if it has
-// ended, and 202 if not.
+// ended, and 202 if not. After an error it has written nothing.
 func (a *API) await(w http.ResponseWriter, r *http.Request, route team.Webhook, id string, wait time.Duration) error {
 	if wait > 0 {
 		sse.Linger(w)
