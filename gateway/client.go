@@ -92,11 +92,14 @@ func (c *Client) Do(ctx context.Context, r Request) (view.Run, error) {
 // Say treats a message as a chat would. A command answers in Markdown or starts a
 // run, and anything else starts one.
 func (c *Client) Say(ctx context.Context, conversation, message string) (answer, runID string, err error) {
-	r := Request{Message: message, Conversation: conversation}
-	if outcome, isCommand, err := chat.Do(ctx, c.service, c.order(r)); isCommand {
+	return say(ctx, c.service, c.order(Request{Message: message, Conversation: conversation}))
+}
+
+func say(ctx context.Context, s *service.Service, o service.Order) (answer, runID string, err error) {
+	if outcome, isCommand, err := chat.Do(ctx, s, o); isCommand {
 		return outcome.Text, outcome.Run, err
 	}
-	runID, err = c.Start(ctx, r)
+	runID, _, err = s.Start(ctx, o)
 	return "", runID, err
 }
 

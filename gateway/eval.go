@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tutti/tutti/channels"
-	"github.com/tutti/tutti/gateway/chat"
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/eval"
 	"github.com/tutti/tutti/internal/service"
@@ -137,11 +136,7 @@ func openScratch(t team.Team, stubs *eval.Stubs) (_ *eval.Scratch, err error) {
 	return &eval.Scratch{
 		Service: g.service,
 		Tell: func(ctx context.Context, o service.Order) (answer, runID string, err error) {
-			if outcome, isCommand, err := chat.Do(ctx, g.service, o); isCommand {
-				return outcome.Text, outcome.Run, err
-			}
-			runID, _, err = g.service.Start(ctx, o)
-			return "", runID, err
+			return say(ctx, g.service, o)
 		},
 		Close: func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), flushTime)

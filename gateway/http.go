@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/gateway/agui"
-	"github.com/tutti/tutti/gateway/chat"
 	"github.com/tutti/tutti/gateway/console"
 	"github.com/tutti/tutti/gateway/httpapi"
 	"github.com/tutti/tutti/gateway/view"
@@ -33,7 +32,7 @@ func (s *server) startHTTP() {
 			Replies: map[int]any{http.StatusOK: httpapi.Media("text/plain")},
 		},
 	)...))
-	mux.Handle("/console/", (&console.Console{Service: s.service, Evals: suites, Command: s.command}).Handler())
+	mux.Handle("/console/", (&console.Console{Service: s.service, Evals: suites, Say: say}).Handler())
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	s.serveHTTP(s.main, mux)
 	if s.hooks != nil {
@@ -59,11 +58,6 @@ func (s *server) platform(path string) http.Handler {
 		}
 	}
 	return nil
-}
-
-func (s *server) command(ctx context.Context, o service.Order) (answer string, isCommand bool, err error) {
-	outcome, isCommand, err := chat.Do(ctx, s.service, o)
-	return outcome.Text, isCommand, err
 }
 
 // ConsoleLink returns the path of a link that signs this client's person in to the

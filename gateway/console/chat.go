@@ -48,10 +48,7 @@ func (v visit) say() error {
 		return err
 	}
 	ctx, o := context.WithoutCancel(v.ctx), v.order(lines(v.r.PostFormValue("message")), v.r.PostFormValue("key"))
-	answer, isCommand, err := v.Command(ctx, o)
-	if !isCommand {
-		_, _, err = v.Service.Start(ctx, o)
-	}
+	answer, _, err := v.Say(ctx, v.Service, o)
 	switch {
 	case err != nil:
 		return v.showChat(aside{Asked: o.Text, Problem: v.public(err).Message})

@@ -26,8 +26,8 @@ const (
 type Console struct {
 	Service *service.Service
 	Evals   Evals
-	// Command carries out the chat command in an order's text, if there is one.
-	Command func(context.Context, service.Order) (answer string, isCommand bool, err error)
+	// Say treats an order's text as a chat would: as a command, or else a request.
+	Say func(context.Context, *service.Service, service.Order) (answer, runID string, err error)
 }
 
 // visit is one request. by is zero until someone has signed in.
