@@ -189,6 +189,10 @@ func (c *Client) Audit(ctx context.Context, f view.AuditFilter) ([]view.Record, 
 	return c.service.Audit(ctx, c.by, f)
 }
 
+// ConsoleLink returns the path of a link that signs this client's person in to the
+// console, once, within ten minutes.
+func (c *Client) ConsoleLink(ctx context.Context) (string, error) { return c.service.Invite(ctx, c.by) }
+
 // VerifyAudit checks the audit trail's hash chain. If known is set, the chain must hold that hash.
 func (g *Gateway) VerifyAudit(ctx context.Context, known string) (view.Verification, error) {
 	return g.service.VerifyAudit(ctx, known)
