@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tutti/tutti/internal/secret"
@@ -23,7 +22,6 @@ import (
 
 const (
 	builtinTimeout = 2 * time.Minute
-	shellTimeout   = 10 * time.Minute
 	maxChoices     = 20
 )
 
@@ -44,7 +42,7 @@ func (g *Gateway) builtins(t *team.Team, a team.Agent, base *knowledge.Base) (ma
 		all = append(all, base.Tools()...)
 	}
 	box := a.Sandbox
-	timeout := cmp.Or(box.Timeout.Duration, shellTimeout)
+	timeout := cmp.Or(box.Timeout.Duration, shell.DefaultTimeout)
 	if _, replaced := t.Tools["shell"]; a.Tools.Permits("shell") && !replaced {
 		sh, err := shell.New(shell.Config{
 			Dir: a.Workspace, Hidden: hidden, Read: box.Read, Network: box.Network, Env: box.Env,
@@ -99,8 +97,10 @@ func conversing(a team.Agent) []tool.Typed {
 		},
 	}}
 	var others []any
-	for _, id := range slices.DeleteFunc(slices.Clone(a.CanDelegateTo), func(id string) bool { return id == a.ID }) {
-		others = append(others, id)
+	for _, id := range a.CanDelegateTo {
+		if id != a.ID {
+			others = append(others, id)
+		}
 	}
 	if len(others) == 0 {
 		return tools

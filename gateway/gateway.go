@@ -108,9 +108,7 @@ func Open(t *team.Team, options Options) (_ *Gateway, err error) {
 		return nil, err
 	}
 	g.current.Store(a)
-	if err := g.telemetry.start(g); err != nil {
-		return nil, err
-	}
+	g.telemetry.start(g)
 	g.service = service.New(service.Options{
 		Store: g.db, Relay: relay, Dir: g.dir, Local: !options.Server, Served: g.Served, Ended: g.ended, Log: g.log,
 		Crew:    func() *scheduler.Crew { return g.current.Load().crew },

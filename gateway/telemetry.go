@@ -15,16 +15,15 @@ type telemetry struct {
 	traces  *otel.Exporter // nil unless the environment asks for them
 }
 
-func (t *telemetry) start(g *Gateway) error {
+func (t *telemetry) start(g *Gateway) {
 	if g.options.wrap != nil { // An eval's runs are rehearsals.
-		return nil
+		return
 	}
 	var err error
 	// The variables are often set for a whole cluster, so a fault in them stops only the traces.
 	if t.traces, err = otel.NewExporter(otel.Options{Store: g.db, Getenv: os.Getenv, Provider: g.provider, Log: g.log}); err != nil {
 		g.log.Error().Err(err).Msg("traces are off")
 	}
-	return nil
 }
 
 func (t *telemetry) ended(st *run.State) {

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -84,12 +83,16 @@ func (g *Gateway) declared(name string, def team.Tool) (t gate.Tool, err error) 
 	}
 	t.Tool = g.wrapped(t.Tool)
 	for target, line := range map[*tool.Tool][]string{&t.Preview: def.Preview, &t.Recheck: def.Recheck} {
-		if len(line) > 0 {
-			built, failure := g.command(name, def, line)
-			*target, err = g.wrapped(built), errors.Join(err, failure)
+		if len(line) == 0 {
+			continue
 		}
+		built, err := g.command(name, def, line)
+		if err != nil {
+			return t, err
+		}
+		*target = g.wrapped(built)
 	}
-	return t, err
+	return t, nil
 }
 
 func function(name string, def team.Tool) tool.Tool {
@@ -106,13 +109,9 @@ func function(name string, def team.Tool) tool.Tool {
 }
 
 func (g *Gateway) command(name string, def team.Tool, line []string) (*command.Command, error) {
-	var env []string
-	for key, value := range def.Environment() {
-		env = append(env, key+"="+value)
-	}
 	return command.New(command.Config{
 		Spec: tool.Spec{Name: name, Description: def.Description, Schema: def.Params.Schema()},
-		Run:  line, Dir: def.Dir, Env: env, Timeout: def.Timeout.Duration,
+		Run:  line, Dir: def.Dir, Env: command.Environ(def.Environment()), Timeout: def.Timeout.Duration,
 		Validate: def.Params.Check, StateDir: scheduler.CommandDir(g.dir),
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"mime"
 	"net/http"
+	"time"
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/run"
@@ -118,7 +119,7 @@ func (a *API) start(w http.ResponseWriter, r *http.Request, by run.Caller) error
 	}
 	w.Header().Set("Location", "/v1/runs/"+id)
 	if wait > 0 {
-		if v, err := a.awaited(w, r, by, id); err == nil && v.Status.Over() {
+		if v, err := a.awaited(w, r, by, id, wait); err == nil && v.Status.Over() {
 			write(w, http.StatusOK, v)
 			return nil
 		}
@@ -127,12 +128,8 @@ func (a *API) start(w http.ResponseWriter, r *http.Request, by run.Caller) error
 	return nil
 }
 
-// awaited returns a run once it has ended, or the request's wait is over.
-func (a *API) awaited(w http.ResponseWriter, r *http.Request, by run.Caller, id string) (view.Run, error) {
-	wait, err := waitTime(r)
-	if err != nil {
-		return view.Run{}, err
-	}
+// awaited returns a run once it has ended, or the wait is over.
+func (a *API) awaited(w http.ResponseWriter, r *http.Request, by run.Caller, id string, wait time.Duration) (view.Run, error) {
 	if wait > 0 {
 		sse.Linger(w)
 	}
@@ -140,7 +137,11 @@ func (a *API) awaited(w http.ResponseWriter, r *http.Request, by run.Caller, id 
 }
 
 func (a *API) get(w http.ResponseWriter, r *http.Request, by run.Caller) error {
-	v, err := a.awaited(w, r, by, r.PathValue("id"))
+	wait, err := waitTime(r)
+	if err != nil {
+		return err
+	}
+	v, err := a.awaited(w, r, by, r.PathValue("id"), wait)
 	if err == nil {
 		write(w, http.StatusOK, v)
 	}

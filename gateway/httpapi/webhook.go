@@ -12,7 +12,6 @@ import (
 
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/service"
-	"github.com/tutti/tutti/internal/sse"
 	"github.com/tutti/tutti/team"
 	"github.com/tutti/tutti/team/plan"
 )
@@ -110,10 +109,7 @@ func waitTime(r *http.Request) (time.Duration, error) {
 // await answers with the run once it has ended or the wait is over: 200 if it has
 // ended, and 202 if not. After an error it has written nothing.
 func (a *API) await(w http.ResponseWriter, r *http.Request, route team.Webhook, id string, wait time.Duration) error {
-	if wait > 0 {
-		sse.Linger(w)
-	}
-	v, err := a.service.Await(r.Context(), service.Trigger(route), id, wait)
+	v, err := a.awaited(w, r, service.Trigger(route), id, wait)
 	if err != nil {
 		return err
 	}

@@ -25,10 +25,12 @@ import (
 
 const (
 	// launcher is the name under which the program becomes a sandbox.
-	launcher       = "tutti-sandbox"
-	defaultTimeout = 10 * time.Minute
-	maxCommand     = 120 << 10
+	launcher   = "tutti-sandbox"
+	maxCommand = 120 << 10
 )
+
+// DefaultTimeout is how long a command may take, unless its Config says otherwise.
+const DefaultTimeout = 10 * time.Minute
 
 // Config describes one agent's sandbox.
 type Config struct {
@@ -40,7 +42,7 @@ type Config struct {
 	Read    []string
 	Network bool
 	Env     map[string]string
-	Timeout time.Duration // 0 means 10 minutes
+	Timeout time.Duration // 0 means DefaultTimeout
 	// StateDir is that of the command tools. It also holds the private temp folders.
 	StateDir string
 }
@@ -134,7 +136,7 @@ func (s shell) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	cmd := p.command(call.Text("command"))
 	cmd.Dir = dir
 	cmd.Env = append([]string{"PATH=" + p.path(), "HOME=" + temp, "TMPDIR=" + temp, "LANG=C.UTF-8", "TUTTI_IDEMPOTENCY_KEY=" + call.Key}, command.Environ(s.Env)...)
-	runner := command.Runner{StateDir: s.StateDir, Timeout: cmp.Or(s.Timeout, defaultTimeout), Tidy: true}
+	runner := command.Runner{StateDir: s.StateDir, Timeout: cmp.Or(s.Timeout, DefaultTimeout), Tidy: true}
 	result, err := runner.Run(ctx, cmd, call)
 	// What could touch only the workspace leaves nothing for a person to settle: the agent can look.
 	if s.Dir == "" && !s.Network && errors.Is(err, tool.ErrUnknownOutcome) && !errors.Is(ctx.Err(), context.Canceled) {
