@@ -49,13 +49,14 @@ type translator struct {
 	threadID, runID, principal string
 	err                        error
 
-	asleep, awake bool
-	last          int // the latest stored event
-	plan          *plan.Plan
-	state         state
-	steps         []*step
-	waits         []view.Event
-	messages      int
+	asleep   bool
+	woken    bool // the client has had its first snapshot
+	last     int  // the latest stored event
+	plan     *plan.Plan
+	state    state
+	steps    []*step
+	waits    []view.Event
+	messages int
 	// said is the last reply that the client has had.
 	said string
 }
@@ -101,10 +102,10 @@ func (t *translator) subagent(path string) *step {
 
 // wake starts sending, and opens again what the interrupt closed.
 func (t *translator) wake() {
-	if t.awake {
+	if t.woken {
 		return
 	}
-	t.asleep, t.awake, t.state.Run = false, true, t.run
+	t.asleep, t.woken, t.state.Run = false, true, t.run
 	t.send("STATE_SNAPSHOT", event{"snapshot": t.state})
 	for _, s := range t.steps {
 		t.open(s)

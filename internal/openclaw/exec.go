@@ -36,11 +36,18 @@ func pending(ctx context.Context, admin *socket, runID string) (calls []model.Ca
 func denyRest(ctx context.Context, admin *socket, results []model.Result) error {
 	for _, r := range results {
 		_, err := admin.call(ctx, "exec.approval.resolve", object{"id": r.ID, "decision": "deny"})
-		if no, ok := errors.AsType[refusal](err); err != nil && (!ok || no.Get("details.reason").Str != "APPROVAL_ALREADY_RESOLVED" && no.Get("details.reason").Str != "APPROVAL_NOT_FOUND") {
+		if err != nil && !noLongerOpen(err) {
 			return err
 		}
 	}
 	return nil
+}
+
+// noLongerOpen reports whether an approval could not be answered because it is settled or has expired.
+func noLongerOpen(err error) bool {
+	no, _ := errors.AsType[refusal](err)
+	reason := no.Get("details.reason").Str
+	return reason == "APPROVAL_ALREADY_RESOLVED" || reason == "APPROVAL_NOT_FOUND"
 }
 
 // ExecTool lets OpenClaw run one command that it has asked about, once. Running

@@ -88,11 +88,11 @@ func (e *exporter) variable(name string) string {
 	return "${" + name + "}"
 }
 
-// text keeps OpenClaw from reading a variable in it.
-func text(s string) string { return variable.ReplaceAllString(s, "$$$0") }
+// literal keeps OpenClaw from reading a variable in s.
+func literal(s string) string { return variable.ReplaceAllString(s, "$$$0") }
 
 func (e *exporter) agent(a team.Agent, home string) object {
-	entry := object{"name": text(a.Name), "workspace": text(home)}
+	entry := object{"name": literal(a.Name), "workspace": literal(home)}
 	var models []string
 	for name := a.Model; name != ""; name = e.team.Models[name].Fallback {
 		if ref, ok := e.model(name); ok {
@@ -128,7 +128,7 @@ func (e *exporter) model(name string) (ref string, ok bool) {
 		base.User, base.RawQuery = nil, ""
 		e.note("The base_url of %s is written without its credentials and query.", name)
 	}
-	listing := object{"id": text(m.Model), "name": text(m.Model)}
+	listing := object{"id": literal(m.Model), "name": literal(m.Model)}
 	for key, tokens := range map[string]int{"contextWindow": m.Context, "maxTokens": m.MaxTokens} {
 		if tokens > 0 {
 			listing[key] = tokens
@@ -141,8 +141,8 @@ func (e *exporter) model(name string) (ref string, ok bool) {
 	if m.APIKey != "" {
 		key = e.variable(id + "_API_KEY")
 	}
-	e.providers[id] = object{"api": wire.api, "baseUrl": text(base.String()), "apiKey": key, "models": []object{listing}}
-	return id + "/" + text(m.Model), true
+	e.providers[id] = object{"api": wire.api, "baseUrl": literal(base.String()), "apiKey": key, "models": []object{listing}}
+	return id + "/" + literal(m.Model), true
 }
 
 // counterparts are OpenClaw's tools for our built-in ones.
@@ -197,11 +197,16 @@ func (e *exporter) sandbox(a team.Agent) object {
 		docker["network"] = "bridge"
 	}
 	for name := range a.Sandbox.Env { // A value may have come from a secret.
-		env[name], docker["env"] = e.variable(name), env
+		env[name] = e.variable(name)
+	}
+	if len(env) > 0 {
+		docker["env"] = env
 	}
 	var binds []string
 	for _, folder := range a.Sandbox.Read {
-		binds = append(binds, text(folder+":"+folder+":ro"))
+		binds = append(binds, literal(folder+":"+folder+":ro"))
+	}
+	if len(binds) > 0 {
 		docker["binds"] = binds
 		e.note("OpenClaw mounts the folders in sandbox.read only once you set dangerouslyAllowExternalBindSources.")
 	}

@@ -88,13 +88,7 @@ func (w workingCopy) pull(ctx context.Context) error {
 			}
 		}
 	}
-	return w.setBase(cloned(stored.Entries))
-}
-
-func cloned(l listing) listing {
-	clone := listing{}
-	maps.Copy(clone, l)
-	return clone
+	return w.setBase(stored.Entries)
 }
 
 // push stores what has changed here, and returns the files that it leaves out.
@@ -107,7 +101,8 @@ func (w workingCopy) push(ctx context.Context, mask *secret.Masker) (left []stri
 	err = store.Update(ctx, w.db, func(tx *store.Tx) error {
 		var stored index
 		record := tx.Load(indexPrefix+w.id(), &stored)
-		entries := cloned(stored.Entries)
+		entries := listing{}
+		maps.Copy(entries, stored.Entries)
 		for path := range base {
 			if _, kept := now.listing[path]; !kept {
 				delete(entries, path)
