@@ -52,7 +52,9 @@ func read(dir string, mask *secret.Masker) (contents, error) {
 	room := int64(maxBytes)
 	for _, f := range find(root) {
 		if len(c.listing) == maxFiles || f.size > room || !utf8.ValidString(f.path) {
-			c.left = append(c.left, f.path)
+			if !f.mode.IsDir() { // A folder still follows the files in it.
+				c.left = append(c.left, f.path)
+			}
 			continue
 		}
 		data, err := f.read(root)
@@ -75,21 +77,22 @@ type found struct {
 	size int64
 }
 
-// find lists what can be kept, smallest first.
-func find(root *os.Root) (all []found) {
+// find lists what can be kept: the files, smallest first, and then the folders.
+func find(root *os.Root) []found {
+	var files, folders []found
 	_ = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
 		if err != nil || name == "." || d.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return nil //nolint:nilerr // what cannot be read is skipped
 		}
 		if d.IsDir() {
-			all = append(all, found{path: name, mode: fs.ModeDir})
+			folders = append(folders, found{path: name, mode: fs.ModeDir})
 		} else if info, err := root.Lstat(name); err == nil {
-			all = append(all, found{name, info.Mode() & (fs.ModeSymlink | fs.ModePerm), info.Size()})
+			files = append(files, found{name, info.Mode() & (fs.ModeSymlink | fs.ModePerm), info.Size()})
 		}
 		return nil
 	})
-	slices.SortStableFunc(all, func(a, b found) int { return cmp.Compare(a.size, b.size) })
-	return all
+	slices.SortStableFunc(files, func(a, b found) int { return cmp.Compare(a.size, b.size) })
+	return append(files, folders...)
 }
 
 func (f found) read(root *os.Root) ([]byte, error) {

@@ -4,6 +4,7 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,6 +92,12 @@ func TestWhatIsTooLargeOrSecretStaysBehindAndIsNamed(t *testing.T) {
 		t.Errorf("the agent was told %q", note)
 	}
 	says(t, b(`ls`), "small")
+}
+
+func TestFoldersDoNotCrowdOutFiles(t *testing.T) {
+	_, a, b := hosts(t)
+	says(t, a(script(fmt.Sprintf(`mkdir -p src many; echo code > src/main; cd many; seq %d | xargs mkdir`, maxFiles))), "")
+	says(t, b(`cat src/main`), "code")
 }
 
 func TestALinkOutOfTheWorkspaceCarriesNoContent(t *testing.T) {
