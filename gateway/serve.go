@@ -17,6 +17,7 @@ import (
 	"github.com/tutti/tutti/internal/store/redis"
 	"github.com/tutti/tutti/internal/workspace"
 	"github.com/tutti/tutti/team"
+	"github.com/tutti/tutti/webhooks"
 )
 
 const (
@@ -213,31 +214,37 @@ func (s *server) every(ctx context.Context, first, interval time.Duration, failu
 	}
 }
 
-// askForMissed has GitHub redeliver what failed since the last look. It never
-// reaches back to before the route was first served.
 func (s *server) askForMissed(ctx context.Context) (err error) {
 	a := s.current.Load()
 	for _, route := range a.crew.Team.Webhooks {
-		if route.GitHub == nil {
-			continue
+		if route.GitHub != nil {
+			err = errors.Join(err, s.redeliver(ctx, route.Path, a.routes[route.Path]))
 		}
-		err = errors.Join(err, store.Update(ctx, s.db, func(tx *store.Tx) error {
-			now, key := time.Now(), "missed/"+route.Path
-			since := now
-			if tx.Load(key, &since); now.Sub(since) > missedReach {
-				since = now.Add(-missedReach)
-			}
-			asked, err := a.routes[route.Path].Missed(ctx, since)
-			if asked > 0 {
-				s.log.Info().Str("route", route.Path).Int("deliveries", asked).Msg("asked GitHub to deliver again")
-			} else if now.Sub(since) > missedEvery { // Until none is left, the same stretch is looked at again.
-				since = now.Add(-missedEvery)
-			}
-			tx.Save(key, since)
-			return err
-		}))
 	}
 	return err
+}
+
+// redeliver has GitHub send again what failed since the last look. It never
+// reaches back to before the route was first served.
+func (s *server) redeliver(ctx context.Context, path string, route *webhooks.Route) error {
+	var failure error
+	err := store.Update(ctx, s.db, func(tx *store.Tx) error {
+		now, key := time.Now(), "missed/"+path
+		since := now
+		if tx.Load(key, &since); now.Sub(since) > missedReach {
+			since = now.Add(-missedReach)
+		}
+		var asked int
+		// Until none is left, the same stretch is looked at again.
+		if asked, failure = route.Missed(ctx, since); asked > 0 {
+			s.log.Info().Str("route", path).Int("deliveries", asked).Msg("asked GitHub to deliver again")
+		} else if failure == nil && now.Sub(since) > missedEvery {
+			since = now.Add(-missedEvery)
+		}
+		tx.Save(key, since) // A first look marks the start even if it fails.
+		return nil
+	})
+	return errors.Join(failure, err)
 }
 
 func (s *server) close() {

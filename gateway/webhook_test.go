@@ -3,7 +3,9 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -70,5 +72,19 @@ func TestAStoredDeliveryIsNeverAskedForAgain(t *testing.T) {
 	g := openSolo(t, solo(t, t.TempDir(), twoRoutes), Options{Server: true, adapt: func(db store.Store) store.Store { return unreadable{db} }})
 	if status, link := call(t, http.MethodPost, serve(t, g)+"/first?wait=30s"); status != http.StatusAccepted || link == "" {
 		t.Errorf("got %d with the link %q", status, link)
+	}
+}
+
+func TestMissedDeliveriesCountFromTheFirstLookEvenIfItFails(t *testing.T) {
+	t.Parallel()
+	github := httptest.NewServer(http.NotFoundHandler())
+	defer github.Close()
+	g := openSolo(t, solo(t, t.TempDir(), fmt.Sprintf(`webhooks:
+  - {path: /push, verify: github, secret: the-shared-secret, message: Hello, github: {token: made-up-token, repo: a/b, hook_id: 1, api_url: %q}}`, github.URL)), Options{Server: true})
+	if err := g.server.askForMissed(t.Context()); err == nil {
+		t.Error("the failure was not reported")
+	}
+	if must(g.db.Get(t.Context(), "missed//push")).Version == 0 {
+		t.Error("what fails until GitHub answers would never be asked for")
 	}
 }
