@@ -54,8 +54,11 @@ func TestAReloadStopsTheMCPServerThatItRemoves(t *testing.T) {
 	}
 	sessions := slices.Collect(server.Sessions())
 	tooltest.Must(t, g.Reload(t.Context(), solo(t, dir, "")))
-	ended := make(chan error, 1)
-	go func() { ended <- sessions[len(sessions)-1].Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = sessions[len(sessions)-1].Wait() // Any end will do.
+		close(ended)
+	}()
 	select {
 	case <-ended:
 	case <-time.After(10 * time.Second):

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tutti/tutti/internal/store"
+	"github.com/tutti/tutti/internal/tool/tooltest"
 )
 
 const twoRoutes = `
@@ -22,7 +23,7 @@ webhooks:
 func serve(t *testing.T, g *Gateway) string {
 	served := make(chan error)
 	go func() { served <- g.Serve(t.Context()) }()
-	t.Cleanup(func() { <-served })
+	t.Cleanup(func() { tooltest.Must(t, <-served) })
 	return "http://" + g.Addr().String()
 }
 

@@ -14,7 +14,7 @@ import (
 // emptied by cat, which outlives the gateway as the command does.
 func relay(output *os.File) (sink *os.File, flush func(), err error) {
 	const program = "/bin/cat"
-	if unix.Access(program, unix.X_OK) != nil {
+	if present := unix.Access(program, unix.X_OK) == nil; !present {
 		return output, func() {}, nil
 	}
 	source, sink, err := os.Pipe()
