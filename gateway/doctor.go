@@ -125,7 +125,7 @@ func modelFix(failure string) string {
 	return "Check that the server is running, and base_url and model."
 }
 
-func checkTool(name string, t team.Tool) []view.Finding {
+func checkTool(name string, t team.Tool) (found []view.Finding) {
 	if len(t.Run) == 0 {
 		return nil
 	}
@@ -133,9 +133,18 @@ func checkTool(name string, t team.Tool) []view.Finding {
 	if _, err := os.Stat(t.Dir); err != nil {
 		return finding(part, "", err, "Make the folder, or change dir.")
 	}
-	cmd, err := command.Program(t.Run, t.Dir, command.Environ(t.Environment()))
+	for _, line := range [][]string{t.Run, t.Preview, t.Recheck} {
+		if len(line) > 0 {
+			found = append(found, checkProgram(part, line, t)...)
+		}
+	}
+	return slices.Compact(found)
+}
+
+func checkProgram(part string, run []string, t team.Tool) []view.Finding {
+	cmd, err := command.Program(run, t.Dir, command.Environ(t.Environment()))
 	if err != nil {
-		return finding(part, "", err, fmt.Sprintf("Install %s, or make it executable with chmod +x.", t.Run[0]))
+		return finding(part, "", err, fmt.Sprintf("Install %s, or make it executable with chmod +x.", run[0]))
 	}
 	if line := firstLine(cmd.Path); strings.HasPrefix(line, "#!") && strings.HasSuffix(line, "\r\n") {
 		return finding(part, "", fmt.Errorf("%s has Windows line ends", cmd.Path), "Save it with LF line ends.")
@@ -163,18 +172,9 @@ func notified(t *team.Team, channel string) (chats []channels.Address) {
 	for _, job := range t.Cron {
 		all = append(all, job.Notify)
 	}
-	for _, tool := range t.Tools {
-		all = append(all, tool.Approval.To...)
-	}
-	for _, server := range t.MCP {
-		all = append(all, server.Approval.To...)
-	}
-	for _, a := range t.Agents() {
-		all = append(all, a.Approval.To...)
-	}
-	for _, m := range t.Models {
-		if m.Approval != nil {
-			all = append(all, m.Approval.To...)
+	for _, p := range t.Policies() {
+		if all = append(all, p.To...); p.Escalate != nil {
+			all = append(all, p.Escalate.Notify)
 		}
 	}
 	slices.Sort(all)

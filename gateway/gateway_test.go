@@ -80,7 +80,7 @@ func TestDoctorLooksOnAToolsOwnPath(t *testing.T) {
 	}
 }
 
-func TestDoctorTriesEveryChatThatToolsAskIn(t *testing.T) {
+func TestDoctorTriesEveryChatThatApprovalsAskIn(t *testing.T) {
 	t.Parallel()
 	loaded := solo(t, t.TempDir(), `
 people: {ana: {telegram: 1}}
@@ -88,8 +88,9 @@ channels: {telegram: {token: "1:made-up-token", allow: [ana]}}
 tools: {deploy: {run: [./deploy], approval: {from: [ana], to: ["telegram:-1"]}}}
 mcp: {docs: {run: [./docs], approval: {from: [ana], to: ["telegram:-2"]}}}
 specialists: [{id: dev, soul: Mend., tools: [write], workspace: repo, approval: {from: [ana], to: ["telegram:-3"]}}]
+pipelines: {p: {steps: [{approval: {text: Go on, from: [ana], to: ["telegram:-4"], escalate: {after: 5m, notify: "telegram:-5"}}}]}}
 `)
-	if got := notified(loaded, "telegram"); len(got) != 3 {
+	if got := notified(loaded, "telegram"); len(got) != 5 {
 		t.Errorf("it tries %v", got)
 	}
 }

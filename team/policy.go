@@ -148,28 +148,34 @@ func (t *Team) AsStrict(policy, required plan.Policy) bool {
 		within(policy.From, required.From) && within(policy.Escalated().From, later)
 }
 
-// Approvers lists the people and roles that any tool's or step's policy asks.
-func (t *Team) Approvers() []string {
-	var names []string
-	add := func(p plan.Policy) { names = append(names, p.Escalated().From...) }
+// Policies lists the approval policies of every tool, agent and step.
+func (t *Team) Policies() (policies []plan.Policy) {
 	for _, tool := range t.Tools {
-		add(tool.Approval.Policy)
+		policies = append(policies, tool.Approval.Policy)
 	}
 	for _, server := range t.MCP {
-		add(server.Approval.Policy)
+		policies = append(policies, server.Approval.Policy)
 	}
 	for _, agent := range t.agents {
-		add(agent.Approval.Policy)
+		policies = append(policies, agent.Approval.Policy)
 		if remote := t.Models[agent.Model].Approval; remote != nil {
-			add(remote.Policy)
+			policies = append(policies, remote.Policy)
 		}
 	}
 	for _, p := range slices.AppendSeq(slices.Collect(maps.Values(t.plans)), maps.Values(t.jobPlans)) {
 		for _, step := range p.Steps {
 			if step.Approval != nil {
-				add(step.Approval.Policy)
+				policies = append(policies, step.Approval.Policy)
 			}
 		}
+	}
+	return policies
+}
+
+// Approvers lists the people and roles that any policy asks.
+func (t *Team) Approvers() (names []string) {
+	for _, p := range t.Policies() {
+		names = append(names, p.Escalated().From...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

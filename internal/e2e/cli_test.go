@@ -147,7 +147,7 @@ func TestABadFileIsReportedWhole(t *testing.T) {
 
 func TestDoctorNamesTheFix(t *testing.T) {
 	r := start(t, rig.Obedient, "telegram", "slack", "discord")
-	r.Configure("tools: {gone: {run: [./missing.sh], approval: none}}")
-	holds(t, r.Exec(1, "doctor"), "✓ model default", "✓ telegram", "✓ slack", "✓ discord", "✗ tool gone", "chmod +x")
+	r.Configure("tools: {gone: {run: [./missing.sh], approval: none}, blind: {run: [echo], preview: [./unseen.sh], approval: {from: ana}}}")
+	holds(t, r.Exec(1, "doctor"), "✗ tool blind", "✓ model default", "✓ telegram", "✓ slack", "✓ discord", "✗ tool gone", "chmod +x")
 	holds(t, r.Exec(0, "export", "slack-manifest"), "/tutti")
 }
