@@ -29,7 +29,6 @@ require (
 	github.com/openai/openai-go/v3 v3.111.0
 	github.com/prometheus/common v0.75.0
 	github.com/redis/go-redis/v9 v9.24.1
-	github.com/rivo/uniseg v0.4.7
 	github.com/robfig/cron/v3 v3.0.1
 	github.com/rs/zerolog v1.36.0
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3

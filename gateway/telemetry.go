@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -41,7 +40,7 @@ func (t *telemetry) stop(ctx context.Context) {
 // provider finds the provider of a model, by the name that its usage gives.
 func (g *Gateway) provider(model string) string {
 	for name, m := range g.Team().Models {
-		if cmp.Or(m.Model, name) == model {
+		if m.Model == model || name == model {
 			return m.Provider
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/rivo/uniseg"
+	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 
 	"github.com/tutti/tutti/channels/markdown"
@@ -148,11 +148,11 @@ func (s *Screen) Clear() { s.write("") }
 
 func wrap(line string, width int) []string {
 	lines, used := []string{""}, 0
-	for g := uniseg.NewGraphemes(line); g.Next(); {
+	for g := displaywidth.StringGraphemes(line); g.Next(); {
 		if used += g.Width(); used > width {
 			lines, used = append(lines, ""), g.Width()
 		}
-		lines[len(lines)-1] += g.Str()
+		lines[len(lines)-1] += g.Value()
 	}
 	return lines
 }

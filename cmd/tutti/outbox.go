@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,8 +30,7 @@ func (a *app) outboxCommand() *cobra.Command {
 			Use: use + " [RUN]", Short: short + ", for one run or all", Args: cobra.MaximumNArgs(1),
 			RunE: a.with(func(ctx context.Context, s session, args []string) error {
 				count, err := s.gateway.SettleUndelivered(ctx, strings.Join(args, ""), use == "resend")
-				a.out.Line(terminal.Plain, "Messages: %d.", count)
-				return err
+				return errors.Join(err, a.print(map[string]int{"messages": count}, func() { a.out.Line(terminal.Plain, "Messages: %d.", count) }))
 			}),
 		})
 	}

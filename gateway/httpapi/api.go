@@ -125,6 +125,9 @@ func (a *API) handle(h func(http.ResponseWriter, *http.Request) error) http.Hand
 		status := public.Code.HTTPStatus()
 		if refusal, refused := errors.AsType[*webhooks.Refusal](err); refused {
 			status, public = refusal.Status, &view.Error{Code: view.Invalid, Message: refusal.Reason}
+			if status == http.StatusUnauthorized {
+				public.Code = view.Unauthorized
+			}
 		} else if !ok && r.Context().Err() == nil {
 			a.service.Log.Error().Err(err).Str("path", r.URL.Path).Msg("cannot serve a request")
 		}

@@ -36,7 +36,14 @@ func Save(path string, from Source) (err error) {
 	if err := errors.Join(write(file, from), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	// The new name must outlast a power cut too. Not every system can sync a folder.
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = errors.Join(folder.Sync(), folder.Close())
+	}
+	return nil
 }
 
 func write(to io.Writer, from Source) error {
