@@ -153,7 +153,7 @@ func (s *Service) RunPlan(ctx context.Context, by run.Caller, id string) (string
 	}
 	req := again(st)
 	req.DryRun = false
-	return s.rerun(ctx, scheduler.Submission{Request: req, Keys: []string{"plan:" + id}}, "That plan has already been run")
+	return s.rerun(ctx, scheduler.Submission{Request: req, Keys: []string{"plan:" + st.ID}}, "That plan has already been run")
 }
 
 // Retry carries on from where a run went wrong, as a new run with the same rights.
@@ -166,7 +166,7 @@ func (s *Service) Retry(ctx context.Context, by run.Caller, id string) (string, 
 	if r := st.Root.Result; r == nil || r.Status == run.Completed {
 		return "", view.Errorf(view.Conflict, "That run is %s, so there is nothing to retry.", st.Status())
 	}
-	sub := scheduler.Submission{Request: again(st), Seed: scheduler.Reusable(st), Keys: []string{"retry:" + id}}
+	sub := scheduler.Submission{Request: again(st), Seed: scheduler.Reusable(st), Keys: []string{"retry:" + st.ID}}
 	sub.Spent += st.Root.Cost.USD
 	return s.rerun(ctx, sub, "That run has already been retried")
 }
