@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -14,9 +15,10 @@ var withinCall = regexp.MustCompile(`/turn\d+/call\d+`)
 // Approvals are never among them. Once a clean-up step has run, neither is
 // anything from the first tool on, since that may have been undone.
 func Reusable(s *run.State) []run.Event {
+	pl := cmp.Or(s.Plan(), s.Request.Plan) // A retry has kept steps before it is planned.
 	undone, stuck := false, false
 	for _, n := range s.Steps {
-		undone = undone || isCleanUp(s.Plan(), n.Path)
+		undone = undone || isCleanUp(pl, n.Path)
 	}
 	if r := s.Root.Result; r != nil {
 		stuck = strings.Contains(r.Error, loopStopped)
@@ -31,7 +33,7 @@ func Reusable(s *run.State) []run.Event {
 		keeps := kind == run.KindAgent || kind == run.KindTool || kind == run.KindQuestion || kind == run.KindGroup && !undone
 		switch {
 		case !keeps, n.Result == nil, n.Result.Status != run.Completed, withinCall.MatchString(n.Path):
-		case stuck && strings.Contains(n.Path, "#"), isCleanUp(s.Plan(), n.Path), isSynthesis(s.Plan(), n.Path):
+		case stuck && strings.Contains(n.Path, "#"), isCleanUp(pl, n.Path), isSynthesis(pl, n.Path):
 		default:
 			events = append(events, run.Event{Type: run.Reused, Path: n.Path, Step: n.Step, Result: n.Result})
 		}
@@ -57,6 +59,9 @@ func isCleanUp(p *plan.Plan, path string) bool {
 
 // isSynthesis finds the step that must be done again if any other is.
 func isSynthesis(p *plan.Plan, path string) bool {
+	if p == nil {
+		return false
+	}
 	last := p.Steps[len(p.Steps)-1]
 	return last.Synthesis && last.ID == path
 }
