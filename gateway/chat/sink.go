@@ -100,7 +100,7 @@ func (s *Sink) handle(ctx context.Context, in channels.Inbound, o service.Order)
 	cmd, args, isCommand := parse(in.Text)
 	answers := answered(in.ReplyTo)
 	// Someone in people can approve and answer without being allowed to ask.
-	if o.By.Person == "" || answers == "" && !cmd.forApprovers {
+	if open := cmd.forApprovers || !isCommand && answers != ""; o.By.Person == "" || !open {
 		if ok, err := s.service.Crew().People.Admits(ctx, o.By); err != nil {
 			s.service.Log.Warn().Err(err).Stringer("by", o.By).Msg("cannot check access")
 			return s.stranger(in, "I can't check your access just now. Please send that again in a moment."), nil
@@ -140,7 +140,8 @@ func (s *Sink) handle(ctx context.Context, in channels.Inbound, o service.Order)
 	return "", err
 }
 
-var questionCard = regexp.MustCompile(`(?s)^\W*(?:\S+ )*?\W*(?:Question|Expired without an answer)\b.*` + cards.IDLabel + `\W?([0-9a-z]{8})\W?\s*$`)
+// A card in a group opens with mentions, which may have a line of their own.
+var questionCard = regexp.MustCompile(`(?s)^(?:[^\n]*\s)?\W*(?:Question|Expired without an answer)\b.*` + cards.IDLabel + `\W?([0-9a-z]{8})\W?\s*$`)
 
 // answered returns the id of the question whose card a message replies to.
 func answered(q *channels.Quote) string {
