@@ -89,6 +89,13 @@ func (t *Team) Members(peopleAndRoles []string) []string {
 	return slices.Compact(names)
 }
 
+// HasAdmins reports whether anyone can have the role admin, also through a rota,
+// a command or a platform's group.
+func (t *Team) HasAdmins() bool {
+	const admin = "admin"
+	return len(t.Members([]string{admin})) > 0 || t.isOpen(admin) || t.Roles[admin].Rota != nil
+}
+
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // inOrder ranges over a map by its sorted keys, so that results repeat.

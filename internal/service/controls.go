@@ -51,7 +51,7 @@ func (s *Service) mayControl(ctx context.Context, by run.Caller, stops bool) boo
 	if s.IsAdmin(ctx, by) || people.Is(ctx, by, t.Admin.Controls...) {
 		return true
 	}
-	headless := len(t.Admin.Controls) == 0 && len(t.Members([]string{"admin"})) == 0
+	headless := len(t.Admin.Controls) == 0 && !t.HasAdmins()
 	return (stops || headless) && people.Is(ctx, by, t.Approvers()...)
 }
 

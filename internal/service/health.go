@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/gateway/view"
-	"github.com/tutti/tutti/internal/people"
 	"github.com/tutti/tutti/internal/run"
 )
 
@@ -78,5 +77,5 @@ func (s *Service) HealthFor(ctx context.Context, by run.Caller) view.Health {
 // Oversees reports whether the caller may see how the gateway as a whole is doing:
 // an admin, or anyone in a team without admins.
 func (s *Service) Oversees(ctx context.Context, by run.Caller) bool {
-	return s.IsAdmin(ctx, by) || len(s.Team().Members([]string{people.Admin})) == 0
+	return s.IsAdmin(ctx, by) || !s.Team().HasAdmins()
 }

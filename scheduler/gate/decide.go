@@ -153,7 +153,7 @@ func first[T any](value T, _ bool) T { return value }
 // or else the admins, or else the call's own approvers.
 func (g *Gate) Overriders(c *run.Call) plan.Policy {
 	policy := *cmp.Or(g.team.Admin.Override, c.Policy, &plan.Policy{})
-	if g.team.Admin.Override == nil && len(g.team.Members([]string{people.Admin})) > 0 {
+	if g.team.Admin.Override == nil && g.team.HasAdmins() {
 		policy = plan.Policy{From: []string{people.Admin}, Timeout: policy.Timeout, To: policy.To}
 	}
 	return policy
@@ -174,7 +174,7 @@ func (g *Gate) MayAnswer(ctx context.Context, requester run.Caller, policy plan.
 // local terminal and the admins. A trigger in a team without admins has everyone.
 func (g *Gate) Stewards(requester run.Caller) []string {
 	from := []string{team.Requester, team.Operator}
-	if len(g.team.Members([]string{people.Admin})) > 0 {
+	if g.team.HasAdmins() {
 		return append(from, people.Admin)
 	}
 	if requester.IsTrigger() {
