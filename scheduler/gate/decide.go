@@ -203,6 +203,7 @@ func Describe(policy plan.Policy, requester run.Caller) string {
 }
 
 // Meets reports whether an approval step's card asked for all that a tool's policy does.
+// Answers are judged by the step's policy of today, so that must too.
 func (g *Gate) Meets(card *run.Wait, required plan.Policy) bool {
-	return g.team.AsStrict(card.Policy, required)
+	return g.team.AsStrict(card.Policy, required) && g.team.AsStrict(g.Policy(card), required)
 }
