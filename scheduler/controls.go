@@ -31,12 +31,9 @@ func (p *pass) permitted(f frame, n *run.Node, c call) (_ *run.Result, ok bool) 
 			names = append(names, plain(lock))
 		}
 	}
-	covers := func(globs ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return team.Matches(globs, name) })
-	}
 	f, board := p.unlessObsolete(f), p.controls()
 	for _, glob := range slices.Sorted(maps.Keys(board.Locks)) {
-		if covers(glob) {
+		if covers(names, glob) {
 			return p.heldUp(f, f.in("~locked").path, glob+" is locked "+board.Locks[glob].String()), false
 		}
 	}
@@ -47,11 +44,20 @@ func (p *pass) permitted(f frame, n *run.Node, c call) (_ *run.Result, ok bool) 
 	}
 	for i := range p.crew.Team.Freezes {
 		window := &p.crew.Team.Freezes[i]
-		if until, open := window.At(p.now); open && (len(window.Only) == 0 || covers(window.Only...)) {
+		if until, open := window.At(p.now); open && (len(window.Only) == 0 || covers(names, window.Only...)) {
 			freezes = append(freezes, freeze{why: "Frozen until " + until.Format("Mon 2 Jan 15:04 MST") + ": " + window.Reason, until: until})
 		}
 	}
 	return p.override(f, n, freezes)
+}
+
+// covers reports whether a glob matches one of the names. A lock's name is no path,
+// so * must match its slashes too.
+func covers(names []string, globs ...string) bool {
+	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return team.Matches([]string{flat(glob)}, flat(name)) })
+	})
 }
 
 type freeze struct {
