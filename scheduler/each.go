@@ -89,7 +89,7 @@ func (all *fan) note(i int, r *run.Result) {
 		all.outputs[i] = json.RawMessage(r.Output)
 	case r.OK():
 		all.outputs[i] = r.Output
-	case r.Status == run.Failed && all.failure == nil:
+	case (r.Status == run.Failed || r.Refused) && all.failure == nil: // An abort is cancelled and refused.
 		all.failure = &run.Result{Status: run.Failed, Error: "item " + run.JSON(all.items[i]) + ": " + r.Error, Refused: r.Refused}
 	case r.Status == run.Cancelled:
 		all.stop = cmp.Or(all.stop, r)
