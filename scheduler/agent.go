@@ -176,10 +176,14 @@ func parseArgs(text string) (args map[string]any, err error) {
 // turn asks the model, and reports whether the turn is now in the journal.
 func (p *pass) turn(f frame, w *work, number int) (_ *run.Result, ok bool) {
 	if !p.running(f.path) {
-		if r := cmp.Or(f.stop, f.late(p.now), f.overspent(), p.runaway(f, w, number)); r != nil {
+		if r := cmp.Or(f.stop, f.overspent(), p.runaway(f, w, number)); r != nil {
 			return r, false
 		}
 		if r, ok := p.afford(); !ok {
+			return r, false
+		}
+		// A wait for budget is taken off the step's time only once it has closed.
+		if r := f.late(p.now); r != nil {
 			return r, false
 		}
 	}

@@ -249,6 +249,9 @@ func (s *State) applyToWait(n *Node, e Event) {
 	case Decided:
 		n.Decision, n.Ended, n.LastUsed = e.Decision, e.At, e.At
 		s.close(n, e.At.Sub(n.Began))
+		if kind := n.Wait.Kind; kind == Budget || kind == Override {
+			s.idleBeside(n)
+		}
 		if c := e.Decision.Choice; c == Deny || c == Expired || c == Abort {
 			s.refuse(n.Wait.Calls)
 		}
@@ -276,6 +279,16 @@ func (s *State) refuse(calls []Call) {
 func (s *State) close(n *Node, waited time.Duration) {
 	s.Open = slices.DeleteFunc(s.Open, func(open *Node) bool { return open == n })
 	s.upward(n.Path, func(n *Node) { n.Idle += waited })
+}
+
+// idleBeside counts a wait that steps share, and that is below none of them, as
+// their idle time too.
+func (s *State) idleBeside(wait *Node) {
+	for _, step := range s.Steps {
+		if step.Result == nil && wait.Stops(step.Path) && !strings.HasPrefix(wait.Path, step.Path+"/") {
+			step.Idle += min(wait.Ended.Sub(wait.Began), wait.Ended.Sub(step.Began))
+		}
+	}
 }
 
 // upward visits the node at path and every node above it.
