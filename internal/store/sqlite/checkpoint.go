@@ -6,10 +6,12 @@ import (
 )
 
 const (
-	// A checkpoint syncs the disk twice, so it is worth a log of 12 MB to make them rare.
-	longLog = 3000
+	// longLog is in pages. A longer log would make checkpoints rarer, but their syncs slower.
+	longLog = 1000
 	// lookAfter is how long after a write the log is looked at.
-	lookAfter = 50 * time.Millisecond
+	lookAfter = 15 * time.Millisecond
+	// firstPatience is how long writes wait for a checkpoint at its first try.
+	firstPatience = 4 * time.Millisecond
 )
 
 // keepLogShort makes the checkpoints that SQLite would make inside a commit, where
@@ -36,13 +38,20 @@ func (s *Store) checkpoint(c *conn) error {
 	if err != nil || pages < longLog {
 		return err
 	}
-	// The log starts over only once all of it is copied. Each pass has less to do
-	// than the one before, and only the last keeps writes waiting.
+	// Each pass has less to copy than the one before.
 	const pass = "PRAGMA wal_checkpoint(PASSIVE)"
 	if err := c.script(pass + ";" + pass); err != nil {
 		return err
 	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return c.script(pass)
+	// Only a pass that no write overtakes syncs the database, and lets the log start
+	// over. Writes wait for it, but not for a long sync, which leaves the next pass a short one.
+	for patience := firstPatience; ; patience *= 2 {
+		s.writing.Lock()
+		impatient := time.AfterFunc(patience, s.writing.Unlock)
+		err := c.script(pass)
+		if impatient.Stop() {
+			s.writing.Unlock()
+			return err
+		}
+	}
 }
