@@ -33,8 +33,10 @@ type lock struct {
 func (p *pass) lock(name string) *lock {
 	l := p.locks[name]
 	if l == nil {
-		l = &lock{}
-		l.record = p.tx.Load(LockPrefix+name, &l.queue)
+		l = &lock{record: store.Record{Key: LockPrefix + name}}
+		if !p.hopeful {
+			l.record = p.tx.Load(l.record.Key, &l.queue)
+		}
 		if p.locks == nil {
 			p.locks = map[string]*lock{}
 		}

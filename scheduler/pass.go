@@ -15,7 +15,9 @@ type pass struct {
 	*journal
 	d     *driver
 	locks map[string]*lock
-	board *control.Board
+	// hopeful takes every lock to be free, without a look. If one is not, the commit conflicts.
+	hopeful bool
+	board   *control.Board
 	// starts are the jobs to start once the events are safe.
 	starts map[string]*job
 	// next is when the run must be looked at again, and putOff says that it had

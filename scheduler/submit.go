@@ -49,7 +49,7 @@ func (s *Scheduler) Submit(ctx context.Context, sub Submission) (id string, repe
 	sub.Flood = s.floods(sub.By)
 	s.mu.Unlock()
 	for conflicts := 0; ; conflicts++ {
-		if id, err = s.accept(ctx, sub); err == nil {
+		if id, err = s.accept(ctx, sub, conflicts == 0); err == nil {
 			return id, false, nil
 		}
 		if len(sub.Keys) > 0 {
@@ -69,7 +69,7 @@ func (s *Scheduler) Submit(ctx context.Context, sub Submission) (id string, repe
 
 // accept makes a run's first pass, so that one commit both stores the request
 // and sets its first job going.
-func (s *Scheduler) accept(ctx context.Context, sub Submission) (string, error) {
+func (s *Scheduler) accept(ctx context.Context, sub Submission, hopeful bool) (string, error) {
 	if err := s.Store.Room(ctx); err != nil {
 		return "", err
 	}
@@ -79,6 +79,7 @@ func (s *Scheduler) accept(ctx context.Context, sub Submission) (string, error) 
 	}
 	d.state, d.fresh = run.NewState(d.id), true
 	p := d.begin()
+	p.hopeful = hopeful
 	for i, key := range sub.Keys {
 		if i == 0 {
 			MarkSeen(p.tx, key, d.id)

@@ -188,12 +188,8 @@ func (l *lane) flush() error {
 	if held, err := l.take(); !held {
 		return err
 	}
-	cursorKey, next := "cursor/"+l.to, 0
-	cursor, err := store.Load(l.ctx, l.Store, cursorKey, &next)
-	if err != nil {
-		return err
-	}
-	entries, length, err := l.Store.Read(l.ctx, stream(l.to), next, 64)
+	cursorKey := cursorPrefix + l.to
+	entries, next, length, err := l.unsent()
 	if err != nil {
 		return err
 	}
@@ -220,7 +216,7 @@ func (l *lane) flush() error {
 	}
 	if next >= length {
 		err := l.record(func(tx *store.Tx) {
-			if note(tx); cursor.Version != 0 || len(entries) > 1 {
+			if note(tx); length > 1 {
 				tx.Delete(cursorKey)
 			}
 			l.finish(tx, length)
@@ -232,7 +228,25 @@ func (l *lane) flush() error {
 	l.mu.Lock()
 	l.dirty = true
 	l.mu.Unlock()
+	if next == 0 {
+		return nil
+	}
 	return save()
+}
+
+// cursorPrefix starts the keys that say how many of a chat's deliveries have been
+// sent. There is one only while the chat's stream holds several.
+const cursorPrefix = "cursor/"
+
+// unsent returns the oldest deliveries that are left, their position and the stream's length.
+func (l *lane) unsent() (entries [][]byte, from, length int, err error) {
+	if entries, length, err = l.Store.Read(l.ctx, stream(l.to), -1, 1); err != nil || length <= 1 {
+		return entries, 0, length, err
+	}
+	if _, err = store.Load(l.ctx, l.Store, cursorPrefix+l.to, &from); err == nil {
+		entries, length, err = l.Store.Read(l.ctx, stream(l.to), from, 64)
+	}
+	return entries, from, length, err
 }
 
 func (l *lane) finish(tx *store.Tx, length int) {

@@ -56,6 +56,9 @@ func (c *conn) length(stream string) (int64, error) {
 
 // Read implements [store.Store].
 func (s *Store) Read(ctx context.Context, stream string, from, limit int) (entries [][]byte, length int, err error) {
+	if from == -1 {
+		return s.last(ctx, stream)
+	}
 	long := false
 	fetch := func(c *conn, short bool) error {
 		n, err := c.length(stream)
@@ -87,6 +90,15 @@ func (s *Store) Read(ctx context.Context, stream string, from, limit int) (entri
 			break
 		}
 	}
+	return entries, length, err
+}
+
+// last is the most frequent Read, in one statement.
+func (s *Store) last(ctx context.Context, stream string) (entries [][]byte, length int, err error) {
+	err = s.read(ctx, true, func(c *conn) error {
+		return c.query("SELECT position + 1, data FROM entries WHERE stream = ? ORDER BY position DESC LIMIT 1",
+			func(r row) { length, entries = int(r.int(0)), [][]byte{r.bytes(1)} }, stream)
+	})
 	return entries, length, err
 }
 
