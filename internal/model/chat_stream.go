@@ -15,6 +15,7 @@ type chatStream struct {
 	calls  []*growingCall
 	usage  *Usage
 	reason string
+	chunk  chatChunk // kept, to spare each event its allocations
 
 	refused                     bool
 	reasoningContent, reasoning []byte
@@ -57,8 +58,9 @@ func (s *chatStream) handle(_ string, data []byte) (done bool, err error) {
 	if data[0] == '[' { // Gemini wraps its errors in an array
 		return false, streamFailure(data)
 	}
-	var chunk chatChunk
-	if err := decodeEvent(data, &chunk); err != nil {
+	chunk := &s.chunk
+	*chunk = chatChunk{Choices: chunk.Choices[:0]}
+	if err := decodeEvent(data, chunk); err != nil {
 		return false, err
 	}
 	if u := chunk.Usage; u != nil {
