@@ -20,7 +20,12 @@ import (
 	"github.com/tutti/tutti/internal/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) == 4 && os.Args[1] == asFloor {
+		serveFloor(os.Args[2], os.Args[3])
+	}
+	rig.Main(m)
+}
 
 func newRig(b *testing.B, handler fakemodel.Handler, platforms ...string) *rig.Rig {
 	b.ReportMetric(0, "ns/op") // Each benchmark sets its own size, and reports what it is about.

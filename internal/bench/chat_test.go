@@ -135,7 +135,10 @@ func peer(c *crowd, streams bool) *os.Process {
 	if _, err := os.Stat("peer/node_modules"); err != nil {
 		c.T.Skip("the peer needs Node 26, and: npm install --ignore-scripts --prefix internal/bench/peer")
 	}
-	cmd := exec.Command("node", bot, faketelegram.Token, c.Chats[0].(*faketelegram.Server).URL, c.Model.URL, map[bool]string{true: "stream"}[streams])
+	return c.launch(exec.Command("node", bot, faketelegram.Token, c.Chats[0].(*faketelegram.Server).URL, c.Model.URL, map[bool]string{true: "stream"}[streams]))
+}
+
+func (c *crowd) launch(cmd *exec.Cmd) *os.Process {
 	cmd.Dir, cmd.Env, cmd.Stderr = c.Dir, []string{"NODE_ENV=production"}, os.Stderr
 	c.Must(cmd.Start())
 	c.T.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
@@ -161,6 +164,7 @@ func measureTeam(b *testing.B, start contender, platform string) {
 
 func BenchmarkTeam(b *testing.B) {
 	beside(b, func(b *testing.B, start contender) { measureTeam(b, start, "telegram") })
+	b.Run("floor", func(b *testing.B) { measureTeam(b, floor, "telegram") })
 	b.Run("tutti-redis", func(b *testing.B) { measureTeam(b, tuttiOnRedis, "telegram") })
 	b.Run("tutti-slack", func(b *testing.B) { measureTeam(b, tutti, "slack") })
 	b.Run("tutti-discord", func(b *testing.B) { measureTeam(b, tutti, "discord") })

@@ -180,8 +180,17 @@ func BenchmarkAPI(b *testing.B) {
 	}
 }
 
-// Deliveries are due at a steady rate, and each is timed from when it was due.
+// A store in memory shows what the disk's syncs cost.
 func BenchmarkSteadyWebhooks(b *testing.B) {
+	b.Run("disk", steadyWebhooks)
+	b.Run("memory", func(b *testing.B) {
+		b.Setenv("TMPDIR", "/dev/shm")
+		steadyWebhooks(b)
+	})
+}
+
+// Deliveries are due at a steady rate, and each is timed from when it was due.
+func steadyWebhooks(b *testing.B) {
 	const count, gap = 40_000, time.Second / 2000
 	r := newRig(b, instant(1))
 	s := r.Start("tools: {deploy: {run: [echo], params: {v: string}, approval: {from: ana, timeout: 24h}}}" + route(`[{tool: deploy, args: {v: "{v}"}}]`))
