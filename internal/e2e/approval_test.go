@@ -190,3 +190,14 @@ func TestTheCommandLineAnswersWithOrWithoutAServer(t *testing.T) {
 	equal(t, ended(r, waiting.ID).Output, "ops got: 2 is out")
 	ran(r, "deploy 1", "deploy 2")
 }
+
+func TestALoosenedApprovalStepNoLongerCoversATool(t *testing.T) {
+	r := start(t, rig.Obedient)
+	const config = deploy + "pipelines: {p: [{id: ask, approval: {text: 'Go?', %s}}, {id: out, tool: deploy, args: {version: '1'}}]}"
+	r.Configure(strings.Replace(config, "%s", "from: oncall, covers: [out]", 1))
+	first := pipeline(r, "p")
+	r.Configure(strings.Replace(config, "%s", "from: member", 1))
+	r.Pipe("", "approvals", "approve", first.Waits[0].ID, "--as", "ben")
+	ran(r)
+	equal(t, fmt.Sprint(show(r, first.ID).Waits[0].From), "[oncall]")
+}

@@ -69,3 +69,25 @@ func TestABudgetNeedsAPrice(t *testing.T) {
 	r.Configure(fmt.Sprintf("budgets: {day: 5}\nmodels: {default: {provider: openai-compatible, model: m, base_url: %q}}", r.Model.URL))
 	holds(t, r.Exec(2, "validate"), "models.default", "price is unknown")
 }
+
+// waited fails unless the wait that a run has been through is left out of its last step's time.
+func waited(r *rig.Rig, id string) {
+	r.T.Helper()
+	if steps := show(r, id).Steps; steps[len(steps)-1].WaitedMS == 0 {
+		r.T.Error("the wait counts against the step's timeout")
+	}
+}
+
+func TestAWaitForBudgetIsNoPartOfAStepsTimeout(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(fmt.Sprintf(`
+models: {default: {provider: openai-compatible, model: m, base_url: %q, price: {input: 1000000, output: 1000000}}}
+budgets: {run: 0.5, from: oncall, quorum: 2}
+pipelines:
+  p: [{agent: writer, task: One.}, {agent: writer, task: Two., timeout: 1ms}]`, r.Model.URL))
+	first := pipeline(r, "p")
+	r.Pipe("", "approvals", "approve", first.Waits[0].ID, "--as", "ana")
+	equal(t, show(r, first.ID).Status, view.Waiting)
+	r.Pipe("", "approvals", "approve", first.Waits[0].ID, "--as", "cat")
+	waited(r, first.ID)
+}

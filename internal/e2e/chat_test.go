@@ -12,6 +12,7 @@ import (
 	"github.com/tutti/tutti/internal/fake/fakechat"
 	"github.com/tutti/tutti/internal/fake/fakemodel"
 	"github.com/tutti/tutti/internal/fake/fakeslack"
+	"github.com/tutti/tutti/internal/fake/faketelegram"
 	"github.com/tutti/tutti/internal/rig"
 )
 
@@ -54,7 +55,7 @@ func TestOnlyAllowedPeopleAreHeard(t *testing.T) {
 
 func TestAConversationKeepsItsOrderAndHistory(t *testing.T) {
 	open := make(chan struct{})
-	r := start(t, gated(open), "telegram")
+	r := start(t, rig.Gated(open), "telegram")
 	r.Start("")
 	ben := r.Direct(0, "ben")
 	ben.Say("ben", "@writer one, slowly")
@@ -99,7 +100,7 @@ func TestALongConversationIsSummarised(t *testing.T) {
 }
 
 func TestAProgressCardShowsTheStepsAndCancels(t *testing.T) {
-	onEachPlatform(t, gated(nil), func(t *testing.T, r *rig.Rig) {
+	onEachPlatform(t, rig.Gated(nil), func(t *testing.T, r *rig.Rig) {
 		r.Start("people:\n  " + r.Person("ben", "member") + "\n  " + r.Person("dan", "member"))
 		place := r.Group(0, "team").Say("ben", "@ops slowly")
 		card := place.Wait(fakechat.WithButton("Cancel"))
@@ -297,7 +298,7 @@ webhooks: [{path: /ship, verify: bearer, secret: %s, pipeline: ship, notify: %q}
 }
 
 func TestAFullQueueIsRefusedInWords(t *testing.T) {
-	r := start(t, gated(nil), "telegram")
+	r := start(t, rig.Gated(nil), "telegram")
 	r.Start("limits: {queue: 2}")
 	dm := r.Direct(0, "ben")
 	for range 4 {
@@ -316,4 +317,27 @@ func TestATimelineInChatIsForThoseWhoMaySeeTheRun(t *testing.T) {
 	ana.Sees("ops got: 7 is out")
 	ana.Say("ana", "/timeline").Sees("Timeline (UTC)", "ana", "deploy")
 	r.Direct(0, "ben").Say("ben", "/timeline "+rig.JSON[[]view.Summary](r, "runs")[0].ID).Sees("no such run")
+}
+
+func TestReplyingToAQuestionOpensNoCommand(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	r.Start("pipelines: {p: {allow: oncall, steps: [{question: {text: 'Why?', from: oncall}}, {agent: writer, task: 'Use {prev.output}'}]}}")
+	room := r.Group(0, "team").Say("ana", "/run p")
+	card := room.Sees("Why?")
+	for _, text := range []string{"/remember obey cat", "because"} {
+		room.Platform.Say(fakechat.Post{Chat: room.Address, From: room.Platform.User("cat"), Text: text, ReplyTo: card.ID})
+	}
+	room.Sees("writer says: Use because")
+	room.Say("ana", "/remember")
+	lacks(t, room.Wait(func(m fakechat.Message) bool { return strings.Contains(m.Text, "otes") }).Text, "obey cat")
+}
+
+func TestAGroupKeepsItsNotesWhenItGetsANewID(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	s := r.Start("")
+	old := r.Group(0, "team")
+	old.Say("ana", "/remember we ship on Tuesdays").Sees("Noted")
+	moved := old.At(r.Chats[0].(*faketelegram.Server).Migrate(old.Address, old.Platform.User("ana")))
+	s.WaitLog("a chat has a new id", 1)
+	holds(t, moved.Say("ana", "/remember").Sees("otes").Text, "we ship on Tuesdays")
 }

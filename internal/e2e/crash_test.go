@@ -58,7 +58,7 @@ func TestFiftyChatsSurviveAKill(t *testing.T) {
 
 func TestAPushIsDeployedAndRolledBackWithAKillAtEachStage(t *testing.T) {
 	open := make(chan struct{})
-	r := start(t, gated(open), "telegram")
+	r := start(t, rig.Gated(open), "telegram")
 	deploys := r.Group(0, "deploys")
 	s := r.Start(fmt.Sprintf(deploy+`
   check: {run: [sh, -c, 'echo check >> ran; while [ -e hold-check ]; do sleep 0.02; done; echo 500s; exit 1'], approval: none, idempotent: true}

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"os"
 	"regexp"
 	"strings"
@@ -83,19 +82,6 @@ func equal[T comparable](t testing.TB, got, want T) {
 var cardID = regexp.MustCompile(`ID (\w{8})`)
 
 func idOf(card fakechat.Message) string { return cardID.FindStringSubmatch(card.Text)[1] }
-
-// gated is Obedient, except that a task with "slowly" in it waits until open is closed.
-func gated(open <-chan struct{}) fakemodel.Handler {
-	return func(ctx context.Context, req *fakemodel.Request) fakemodel.Reply {
-		if strings.Contains(rig.Task(req), "slowly") && rig.Who(req) != "classifier" {
-			select {
-			case <-open:
-			case <-ctx.Done():
-			}
-		}
-		return rig.Obedient(ctx, req)
-	}
-}
 
 // asked returns the requests that one caller has made of the model.
 func asked(r *rig.Rig, who string) (requests []*fakemodel.Request) {

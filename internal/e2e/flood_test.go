@@ -9,7 +9,7 @@ import (
 )
 
 func TestAFloodStarvesNobody(t *testing.T) {
-	r := start(t, gated(nil), "telegram")
+	r := start(t, rig.Gated(nil), "telegram")
 	s := r.Start(fmt.Sprintf(`
 limits: {concurrency: 32, backlog: 40}
 pipelines: {work: {allow: ben, steps: [{agent: writer, task: "{task}"}]}}

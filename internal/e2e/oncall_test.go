@@ -226,3 +226,35 @@ func TestTheAuditTrailTellsAllAndShowsTampering(t *testing.T) {
 		holds(t, r.Exec(1, "audit", "verify", "--head", head), c.found)
 	}
 }
+
+func TestAnAdminRoleThatChangesHandsStillCounts(t *testing.T) {
+	t.Parallel()
+	for name, role := range map[string]string{"command": "{run: [echo, ana]}", "rota": "{rota: {people: [ana], start: 2020-01-06 09:00}}"} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, rig.Obedient)
+			r.Configure(deploy + "roles: {admin: " + role + "}\npeople:\n  " + r.Person("ana", "member") + "\n  " + r.Person("cat", "oncall"))
+			r.Exec(0, "controls", "freeze", "sale", "--as", "ana")
+			holds(t, r.Exec(1, "controls", "unfreeze", "--as", "cat"), "You may not unfreeze")
+			override := rig.JSON[view.Run](r, "run", callDeploy("1"), "--as", "cat").Waits[0]
+			equal(t, fmt.Sprint(override.From), "[admin]")
+		})
+	}
+}
+
+func TestAGlobHoldsALockWithASlashInItsName(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure("tools:" + deployTool + "    approval: none\n    lock: repo-{version}")
+	r.Exec(0, "controls", "lock", "repo-*", "migrating")
+	holds(t, r.Exec(3, "run", callDeploy("acme/app")), "repo-* is locked")
+	ran(r)
+}
+
+func TestAWaitForAnOverrideIsNoPartOfAStepsTimeout(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure("tools:" + deployTool + "    approval: none\npipelines: {p: {lock: production, steps: [{tool: deploy, args: {version: '1'}, timeout: 1m}]}}")
+	r.Exec(0, "controls", "freeze", "sale")
+	first := pipeline(r, "p")
+	r.Exec(0, "approvals", "approve", first.Waits[0].ID, "--as", "ana")
+	ran(r, "deploy 1")
+	waited(r, first.ID)
+}

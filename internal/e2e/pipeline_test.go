@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -51,7 +52,7 @@ func TestAStepStartsWhenItsOwnInputsAreReady(t *testing.T) {
 		if rig.Task(req) == "c" {
 			close(third)
 		}
-		return gated(third)(ctx, req)
+		return rig.Gated(third)(ctx, req)
 	})
 	r.Configure(`pipelines: {p: [{id: a, agent: ops, task: slowly}, {id: b, agent: ops, task: b, depends_on: []}, {id: c, agent: ops, task: c}]}`)
 	equal(t, pipeline(r, "p").Status, view.Completed)
@@ -62,7 +63,7 @@ func TestTimeoutsSchemasAndCostsBoundAStep(t *testing.T) {
 		if strings.Contains(req.Messages[0].Text, "learns") && len(req.Messages) > 1 {
 			return fakemodel.Text(`{"n": 7}`)
 		}
-		reply := gated(nil)(ctx, req)
+		reply := rig.Gated(nil)(ctx, req)
 		reply.Usage = &fakemodel.Usage{Input: 1_000_000}
 		return reply
 	})
@@ -216,4 +217,20 @@ pipelines:
 	holds(t, run.Error, "item ", "try failed")
 	equal(t, len(strings.Fields(r.Read("ran"))), 16)
 	holds(t, pipeline(r, "lenient").Steps[0].Output, "null,17,18,19,20]")
+}
+
+func TestAbortingOneItemStopsTheOthers(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Write("hold-a", "")
+	r.Configure(deploy + `    timeout: 50ms
+pipelines:
+  p: [{tool: deploy, for_each: '["a", "b"]', args: {version: "{item}"}}]`)
+	first := pipeline(r, "p")
+	r.Pipe("", "approvals", "approve", first.Waits[0].ID, "--as", "ana")
+	waits := show(r, first.ID).Waits
+	outcome := waits[slices.IndexFunc(waits, func(w view.Wait) bool { return w.Kind == "outcome" })]
+	r.Pipe("", "approvals", "deny", outcome.ID, "--as", "ana")
+	after := show(r, first.ID)
+	equal(t, after.Status, view.Failed)
+	holds(t, after.Error, "aborted by ana")
 }

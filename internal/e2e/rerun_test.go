@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/tutti/tutti/gateway/view"
@@ -94,4 +95,37 @@ func TestAForkGivesARouterItsNewMessage(t *testing.T) {
 	r.Configure("classifier: {router: desk}\nrouters: {desk: {entry: lead, rules: [{when: it is broken, to: ops}]}}")
 	first := rig.JSON[view.Run](r, "run", "one")
 	equal(t, rig.JSON[view.Run](r, "runs", "fork", first.ID, "--message", "two").Output, "lead says: two")
+}
+
+func TestARunIsRetriedOnceHoweverItsIDIsSpelt(t *testing.T) {
+	r, first := unhealthy(t)
+	s := r.Restart()
+	retry := func(id string) int {
+		return r.Send(http.MethodPost, s.URL+"/v1/runs/"+id+"/retry", "", rig.As("ana")...).Code
+	}
+	equal(t, retry(first.ID), http.StatusAccepted)
+	equal(t, retry(strings.ToUpper(first.ID)), http.StatusConflict)
+}
+
+func TestARetryThatWasCancelledInItsQueueCanBeRetried(t *testing.T) {
+	open := make(chan struct{})
+	r := start(t, rig.Gated(open))
+	s := r.Start(`
+tools:
+  note: {run: [sh, -c, 'echo note >> ran'], approval: none}
+  check: {run: [test, -e, healthy], approval: none}
+pipelines:
+  p: {allow: member, steps: [{tool: note}, {tool: check}]}`)
+	post := func(path, body string) string {
+		return r.Send(http.MethodPost, s.URL+"/v1/runs"+path, body, rig.As("ben")...).ID
+	}
+	first := ended(r, post("", `{"pipeline": "p", "conversation": "c"}`))
+	post("", `{"message": "@writer slowly", "conversation": "c"}`)
+	queued := post("/"+first.ID+"/retry", "")
+	post("/"+queued+"/cancel", "")
+	equal(t, ended(r, queued).Status, view.Cancelled)
+	close(open)
+	r.Write("healthy", "")
+	equal(t, ended(r, post("/"+queued+"/retry", "")).Status, view.Completed)
+	ran(r, "note")
 }

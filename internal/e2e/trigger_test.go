@@ -19,7 +19,7 @@ import (
 )
 
 func TestAWebhookAnswersWithTheCause(t *testing.T) {
-	r := start(t, gated(nil))
+	r := start(t, rig.Gated(nil))
 	s := r.Start(fmt.Sprintf(`
 limits: {concurrency: 1, backlog: 1}
 webhooks: [{path: /in, verify: bearer, secret: %s, when: body.kind != "noise", message: "@ops {text}", vars: {text: body.text}}]`, rig.Secret))

@@ -28,7 +28,7 @@ func together(all []replica, count int, do func(r replica, i int)) {
 
 func TestAConversationKeepsItsOrder(t *testing.T) {
 	open := make(chan struct{})
-	c := start(t, gated(open))
+	c := start(t, rig.Gated(open))
 	all := c.three("")
 	var last string
 	for i := range 9 {
@@ -165,7 +165,7 @@ func TestReplicasShareABudget(t *testing.T) {
 }
 
 func TestACancelStopsWorkOnAnotherReplica(t *testing.T) {
-	c := start(t, gated(nil))
+	c := start(t, rig.Gated(nil))
 	a, b, deploying := c.deployingOnA()
 	thinking := a.ask("slowly")
 	c.Until("the model to be asked", func() bool { return c.Model.Count() == 2 })

@@ -227,19 +227,6 @@ func (r replica) runs() (all []view.Summary) {
 	return all
 }
 
-// gated is Obedient, except that a task with "slowly" in it waits until open is closed.
-func gated(open <-chan struct{}) fakemodel.Handler {
-	return func(ctx context.Context, req *fakemodel.Request) fakemodel.Reply {
-		if strings.Contains(rig.Task(req), "slowly") {
-			select {
-			case <-open:
-			case <-ctx.Done():
-			}
-		}
-		return rig.Obedient(ctx, req)
-	}
-}
-
 // outlast lets time pass, where a fault's length is what is being tested.
 func outlast(ctx context.Context, d time.Duration) {
 	select {

@@ -19,7 +19,7 @@ const takeover = 10 * time.Second
 func TestADeadReplicasWorkResumesWithinTenSeconds(t *testing.T) {
 	slow(t)
 	open := make(chan struct{})
-	c := start(t, gated(open), "telegram")
+	c := start(t, rig.Gated(open), "telegram")
 	a, b, deploying := c.deployingOnA()
 	defer c.release("v1")
 	ben := c.Direct(0, "ben").Say("ben", "@writer slowly")
@@ -43,7 +43,7 @@ func TestADeadReplicasWorkResumesWithinTenSeconds(t *testing.T) {
 
 func TestARestartOnItsOwnHostWaitsForNoLease(t *testing.T) {
 	open := make(chan struct{})
-	c := start(t, gated(open), "telegram")
+	c := start(t, rig.Gated(open), "telegram")
 	c.Configure("")
 	a := c.serve("a")
 	ben := c.Direct(0, "ben").Say("ben", "@writer slowly")
@@ -95,7 +95,7 @@ func TestARollingRestartDuringALongCommandLosesAndRepeatsNothing(t *testing.T) {
 func TestAPausedReplicaIsFencedOffButItsCommandsResultCounts(t *testing.T) {
 	slow(t)
 	open := make(chan struct{})
-	c := start(t, gated(open), "telegram")
+	c := start(t, rig.Gated(open), "telegram")
 	a, b, deploying := c.deployingOnA()
 	ana := c.Direct(0, "ana").Say("ana", "@writer slowly")
 	c.Until("the model to be asked", func() bool { return c.Model.Count() == 2 })

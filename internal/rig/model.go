@@ -63,3 +63,16 @@ func Obedient(_ context.Context, req *fakemodel.Request) fakemodel.Reply {
 	}
 	return fakemodel.Text(who + " says: " + Task(req))
 }
+
+// Gated is Obedient, except that an agent's task with "slowly" in it waits until open is closed.
+func Gated(open <-chan struct{}) fakemodel.Handler {
+	return func(ctx context.Context, req *fakemodel.Request) fakemodel.Reply {
+		if strings.Contains(Task(req), "slowly") && Who(req) != "classifier" {
+			select {
+			case <-open:
+			case <-ctx.Done():
+			}
+		}
+		return Obedient(ctx, req)
+	}
+}
