@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"runtime"
 	"testing"
 	"time"
 
@@ -50,4 +51,35 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func TestARetryOutlivesItsParentWhole(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "{from: ben}")
+	w.deploy = func(map[string]any) {}
+	w.start(0, false)
+	c := w.Operator()
+	first := must(c.Start(w.ctx, Request{Agent: "ops", Message: "ship", Files: []File{{"log.txt", []byte("needed later")}}}))
+	w.nextWait(first)
+	w.must(c.Cancel(w.ctx, first))
+	w.nextWait(first)
+	between := time.Now().Add(2 * time.Millisecond) // Ids tell the time to the millisecond.
+	for time.Now().Before(between) {
+		runtime.Gosched()
+	}
+	retry := must(c.Retry(w.ctx, first))
+	wait, _ := w.nextWait(retry)
+
+	w.must(w.service.Sweep(w.ctx, between.AddDate(0, 0, 8)))
+	if _, err := c.Retry(w.ctx, first); view.CodeOf(err) != view.Conflict {
+		t.Errorf("a second retry, a week later: %v", err)
+	}
+	w.must(w.service.Sweep(w.ctx, between.Add(w.Team().Limits.Retention.Duration-time.Millisecond)))
+	if _, err := c.Run(w.ctx, first); view.CodeOf(err) != view.NotFound {
+		t.Errorf("the parent should be gone: %v", err)
+	}
+	must(w.as("ben").Answer(w.ctx, wait.ID, "approve", ""))
+	if w.nextWait(retry); must(c.Run(w.ctx, retry)).Status != view.Completed {
+		t.Errorf("the retry ended with %q", must(c.Run(w.ctx, retry)).Error)
+	}
 }

@@ -28,15 +28,9 @@ func (s *Service) announce(tx *store.Tx, key, text, avoid string) {
 	unreachable := func(chat string) bool {
 		return chat == avoid || stuck[chat] != "" || s.down(channels.ParseAddress(chat).Channel) != ""
 	}
-	var private []string
-	for _, channel := range t.Channels.Names() {
-		for _, u := range s.Crew().People.Users(channel, t.Members([]string{people.Admin})) {
-			private = append(private, channel+":@"+u.ID)
-		}
-	}
 	chats := slices.DeleteFunc(slices.Clone(t.Admin.Notify), unreachable)
 	if len(chats) == 0 {
-		chats = slices.DeleteFunc(private, unreachable)
+		chats = slices.DeleteFunc(s.adminChats(), unreachable)
 	}
 	if len(chats) == 0 { // It arrives when its channel is back.
 		chats = slices.DeleteFunc(slices.Clone(t.Admin.Notify), func(chat string) bool { return chat == avoid })
@@ -45,6 +39,18 @@ func (s *Service) announce(tx *store.Tx, key, text, avoid string) {
 	for _, chat := range chats {
 		s.outbox.Post(tx, outbox.Delivery{To: chat, Key: run.NewID(time.Now()) + key, Message: m, Last: true})
 	}
+}
+
+// adminChats are the private chats of whoever is an admin now.
+func (s *Service) adminChats() (chats []string) {
+	crew := s.Crew()
+	admins, _ := crew.People.Members(context.Background(), []string{people.Admin}) // Those who were found are still told.
+	for _, channel := range crew.Team.Channels.Names() {
+		for _, u := range crew.People.Users(channel, admins) {
+			chats = append(chats, channel+":@"+u.ID)
+		}
+	}
+	return chats
 }
 
 func (s *Service) undeliverable(tx *store.Tx, f outbox.Failure) {

@@ -53,7 +53,7 @@ func (s *Service) Reset(ctx context.Context, name string) error {
 	return tx.Commit()
 }
 
-// Move carries a conversation's history over to a chat's new id.
+// Move carries a conversation's history and notes over to a chat's new id.
 func (s *Service) Move(ctx context.Context, from, to string) error {
 	if there, err := conversation.Recent(ctx, s.Store, to); err != nil || len(there.Entries) > 0 {
 		return err
@@ -63,6 +63,13 @@ func (s *Service) Move(ctx context.Context, from, to string) error {
 	tx.Fail(err)
 	for _, e := range w.Entries {
 		conversation.Add(tx, to, conversation.Time(e.Key), e)
+	}
+	var notes []string
+	if old := tx.Load(conversation.NotesKey(from), &notes); old.Version != 0 {
+		tx.Replace(old, nil)
+		var newer []string
+		tx.Load(conversation.NotesKey(to), &newer)
+		tx.Save(conversation.NotesKey(to), append(notes, newer...))
 	}
 	return tx.Commit()
 }

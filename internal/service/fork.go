@@ -49,8 +49,8 @@ func (s *Service) Fork(ctx context.Context, by run.Caller, id string, f view.For
 			return redone[step] || !slices.ContainsFunc(req.Plan.Steps, func(s plan.Step) bool { return s.ID == step })
 		})...)
 	}
-	id, _, err = s.scheduler.Submit(ctx, scheduler.Submission{Request: req, Seed: seed})
-	return id, public(err)
+	id, _, err = s.submitChild(ctx, scheduler.Submission{Request: req, Seed: seed})
+	return id, err
 }
 
 func (s *Service) replan(ctx context.Context, req *run.Request, st *run.State, f view.Fork) error {

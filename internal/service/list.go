@@ -12,6 +12,7 @@ import (
 	"github.com/tutti/tutti/gateway/view"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
+	"github.com/tutti/tutti/scheduler/gate"
 	"github.com/tutti/tutti/team/plan"
 )
 
@@ -29,14 +30,30 @@ type listed struct {
 	view.Summary
 	Owner run.Caller `json:"owner"`
 	// Asked holds of each wait what its policy follows from.
-	Asked []run.Wait `json:"asked,omitempty"`
+	Asked []asked `json:"asked,omitempty"`
+}
+
+type asked struct {
+	run.Wait
+	Escalated bool `json:"escalated,omitempty"`
+}
+
+// from names those who may answer today.
+func (a asked) from(g *gate.Gate) []string {
+	if a.Escalated {
+		return g.Policy(&a.Wait).Escalated().From
+	}
+	return g.Policy(&a.Wait).From
 }
 
 func summary(st *run.State) listed {
 	l := listed{Summary: summaryView(st), Owner: st.Request.By}
 	seen := map[string]bool{}
 	for _, n := range st.Waits {
-		w := run.Wait{Kind: n.Wait.Kind, Pipeline: n.Wait.Pipeline, Step: n.Wait.Step, Policy: plan.Policy{From: n.Wait.Policy.From}}
+		w := asked{run.Wait{Kind: n.Wait.Kind, Agent: n.Wait.Agent, Pipeline: n.Wait.Pipeline, Step: n.Wait.Step}, n.Escalated}
+		if w.Policy.From = n.Wait.Policy.From; n.Escalated {
+			w.Policy.From = n.Wait.Policy.Escalated().From
+		}
 		for _, c := range n.Wait.Calls {
 			call := run.Call{Tool: c.Tool}
 			if c.Policy != nil {
@@ -131,6 +148,6 @@ func (s *Service) sight(ctx context.Context, by run.Caller) func(*listed) bool {
 	}
 	return func(l *listed) bool {
 		return among(l.Owner, g.Stewards(l.Owner)) ||
-			slices.ContainsFunc(l.Asked, func(w run.Wait) bool { return among(l.Owner, g.Policy(&w).From) })
+			slices.ContainsFunc(l.Asked, func(a asked) bool { return among(l.Owner, a.from(g)) })
 	}
 }

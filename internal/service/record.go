@@ -87,7 +87,7 @@ func index(tx *store.Tx, st *run.State, events []run.Event) {
 	has := func(types ...run.Type) bool {
 		return slices.ContainsFunc(events, func(e run.Event) bool { return slices.Contains(types, e.Type) })
 	}
-	if has(run.Accepted, run.Began, run.Asked, run.Decided, run.Blocked, run.Freed, run.Finished) {
+	if has(run.Accepted, run.Began, run.Asked, run.Nudged, run.Decided, run.Blocked, run.Freed, run.Finished) {
 		tx.Save(summaryPrefix+st.ID, summary(st))
 	}
 	if st.Request.Conversation == "" {

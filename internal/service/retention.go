@@ -54,7 +54,12 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) error {
 	return errors.Join(
 		s.sweep(ctx, run.Files, unneeded(run.Files)),
 		s.sweep(ctx, outbox.SentPrefix, unneeded(outbox.SentPrefix)),
-		s.sweep(ctx, scheduler.SeenPrefix, older(now.Add(-keyLife))),
+		s.sweep(ctx, scheduler.SeenPrefix, func(r store.Record) (bool, bool) {
+			if strings.HasPrefix(r.Key, scheduler.SeenPrefix+rerunKey) {
+				return older(stale)(r)
+			}
+			return older(now.Add(-keyLife))(r)
+		}),
 		s.sweep(ctx, threadPrefix, older(stale)),
 		s.sweep(ctx, conversation.Prefix, func(r store.Record) (bool, bool) { return conversation.Time(r.Key).Before(cutoff), false }),
 		s.sweep(ctx, alertPrefix, older(stale)),

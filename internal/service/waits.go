@@ -98,20 +98,25 @@ func (s *Service) Asking(ctx context.Context, conversation string, by run.Caller
 }
 
 // Waits lists open waits that the caller may answer or has caused, oldest first.
-// An admin sees all.
+// An admin sees all. Past the limit, those of the newest runs are left out.
 func (s *Service) Waits(ctx context.Context, by run.Caller, limit int) ([]view.Wait, error) {
-	waits, admin := []view.Wait{}, s.IsAdmin(ctx, by)
+	var refs []waitRef
 	for item, err := range store.Scan[waitRef](ctx, s.Store, store.Range{Prefix: waitPrefix}) {
 		if err != nil {
 			return nil, err
 		}
-		st, err := run.Load(ctx, s.Store, item.Value.Run)
+		refs = append(refs, item.Value)
+	}
+	slices.SortFunc(refs, func(a, b waitRef) int { return strings.Compare(a.Run, b.Run) }) // Ids sort by time.
+	waits, admin := []view.Wait{}, s.IsAdmin(ctx, by)
+	for _, ref := range refs {
+		st, err := run.Load(ctx, s.Store, ref.Run)
 		if errors.Is(err, run.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		if n := st.Node(item.Value.Path); n.Decision == nil && (admin || s.Crew().People.Same(by, st.Request.By) || s.mayAnswer(ctx, by, st, n)) {
+		if n := st.Node(ref.Path); n.Decision == nil && (admin || s.Crew().People.Same(by, st.Request.By) || s.mayAnswer(ctx, by, st, n)) {
 			if waits = append(waits, s.waitView(st, n)); len(waits) == limit {
 				break
 			}
