@@ -58,7 +58,8 @@ type Options struct {
 	Store store.Store
 	// Sender returns a channel by name, or nil.
 	Sender func(channel string) Sender
-	// Failed adds to the batch that gives a delivery up.
+	// Failed adds to the batch that gives a delivery up. That batch may drop the
+	// chat's stream, so it must not post to the same chat, nor expect any version.
 	Failed func(tx *store.Tx, f Failure)
 	// Local sends only to the chats that this process posts to.
 	Local bool

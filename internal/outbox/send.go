@@ -21,6 +21,7 @@ const (
 	// that the ones behind it can go.
 	giveUpAfter, giveUpAttempts = 24 * time.Hour, 20
 	draftTimeout                = 5 * time.Second
+	maxRegrowths                = 8
 )
 
 // SentPrefix starts the keys under which what was said is remembered.
@@ -104,6 +105,9 @@ func (l *lane) deliver(d Delivery) (note func(*store.Tx), err error) {
 				// An edit that found nothing must still stop a draft that another replica holds.
 				if a.sent.Settled = true; a.known || !d.Last || d.EditOnly || a.inThread() {
 					a.note(tx)
+					if len(a.sent.Parts) > 0 {
+						tx.Delete(failurePrefix + d.Key) // Sent again, an older version would replace this one.
+					}
 				}
 			}, nil
 		}
@@ -116,10 +120,10 @@ func (l *lane) deliver(d Delivery) (note func(*store.Tx), err error) {
 			return nil, err
 		case refused && refusal.MovedTo != "" && refusal.MovedTo != a.sent.Chat:
 			a.sent, wait = sent{Chat: refusal.MovedTo}, 0
-		case refused && refusal.RetryAfter > 0:
-			wait = refusal.RetryAfter
-		case refused, attempts >= giveUpAttempts && time.Since(d.At) > giveUpAfter:
+		case refused && refusal.RetryAfter <= 0, attempts >= giveUpAttempts && time.Since(d.At) > giveUpAfter:
 			return l.giveUp(d, err), nil
+		case refused:
+			wait = refusal.RetryAfter
 		}
 		l.slowDown(err)
 		l.report(err.Error())
@@ -210,18 +214,30 @@ func (a *attempt) showPart(ctx context.Context, sender Sender, to channels.Addre
 			a.sent.Parts[i].Hash = hash
 			return nil
 		}
-		if refusal, ok := errors.AsType[*channels.SendError](err); err != nil && (!ok || !refusal.Gone) {
+		if err != nil && !isGone(err) {
 			return err
 		}
 		if a.editOnly {
 			return nil
 		}
 	}
-	id, err := sender.Send(ctx, to, p, fmt.Sprintf("%016x%d", xxhash.Sum64String(a.key+old.ID), i))
+	send := func(replaced string) (string, error) {
+		return sender.Send(ctx, to, p, fmt.Sprintf("%016x%d", xxhash.Sum64String(a.key+replaced), i))
+	}
+	id, err := send(old.ID)
+	// If the message has shrunk and grown again, the nonce leads to the part that was deleted.
+	for tries := 0; isGone(err) && id != "" && tries < maxRegrowths; tries++ {
+		id, err = send(id)
+	}
 	if err == nil {
 		a.sent.Parts = slices.Replace(a.sent.Parts, i, min(i+1, len(a.sent.Parts)), part{ID: id, Hash: hash})
 	}
 	return err
+}
+
+func isGone(err error) bool {
+	refusal, ok := errors.AsType[*channels.SendError](err)
+	return ok && refusal.Gone
 }
 
 func (a *attempt) save() error {
