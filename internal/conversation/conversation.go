@@ -19,6 +19,8 @@ import (
 const (
 	// maxEntries is how long a window grows before its older half is summarised.
 	maxEntries = 64
+	// maxRead leaves room for the entries that come before a summary is due.
+	maxRead = maxEntries + 8
 	// maxText bounds each side of an exchange.
 	maxText = 32 << 10
 )
@@ -78,18 +80,18 @@ func Pinned(ctx context.Context, db store.Store, conversation string, pin run.Hi
 
 func read(ctx context.Context, db store.Store, conversation string, pin *run.History) (Window, error) {
 	var w Window
-	r := store.Range{Prefix: prefix(conversation), Reverse: true, Limit: maxEntries + 8}
+	r := store.Range{Prefix: prefix(conversation), Reverse: true, Limit: maxRead}
 	if pin != nil {
 		r.After = pin.To + "!" // Just past To, and before a summary that follows it.
 	}
-	records, err := db.Range(ctx, r)
-	if err != nil {
-		return w, err
-	}
 	var undone []string
-	for _, record := range records {
+	// Only entries that are shown count, so that undoing pushes no older one out.
+	for record, err := range store.Records(ctx, db, r) {
 		e := Entry{Key: record.Key}
-		if err := json.Unmarshal(record.Value, &e); err != nil {
+		if err == nil {
+			err = json.Unmarshal(record.Value, &e)
+		}
+		if err != nil {
 			return w, err
 		}
 		if e.Reset || pin != nil && e.Key < pin.From {
@@ -105,7 +107,7 @@ func read(ctx context.Context, db store.Store, conversation string, pin *run.His
 		case !slices.Contains(undone, e.Run):
 			w.Entries = append(w.Entries, e)
 		}
-		if e.Summary != "" && pin == nil {
+		if e.Summary != "" && pin == nil || len(w.Entries) == maxRead {
 			break
 		}
 	}

@@ -38,22 +38,35 @@ type Item[T any] struct {
 	Value T
 }
 
-// Scan yields the records in a range, reading Limit of them at a time.
+// Scan is Records with each value decoded.
 func Scan[T any](ctx context.Context, s Store, r Range) iter.Seq2[Item[T], error] {
+	return func(yield func(Item[T], error) bool) {
+		for record, err := range Records(ctx, s, r) {
+			item := Item[T]{Record: record}
+			if err == nil {
+				err = Decode(record.Value, &item.Value)
+			}
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Records yields the records in a range, reading Limit of them at a time.
+func Records(ctx context.Context, s Store, r Range) iter.Seq2[Record, error] {
 	if r.Limit == 0 {
 		r.Limit = 256
 	}
-	return func(yield func(Item[T], error) bool) {
+	return func(yield func(Record, error) bool) {
 		for {
 			page, err := s.Range(ctx, r)
 			if err != nil {
-				yield(Item[T]{}, err)
+				yield(Record{}, err)
 				return
 			}
 			for _, record := range page {
-				item := Item[T]{Record: record}
-				err := Decode(record.Value, &item.Value)
-				if !yield(item, err) || err != nil {
+				if !yield(record, nil) {
 					return
 				}
 				r.After = record.Key
