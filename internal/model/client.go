@@ -177,10 +177,9 @@ func (c *client) backoff(f *failure, retries int) (time.Duration, bool) {
 // simplify takes out of a request the optional part that a server has refused.
 func simplify(req Request, f *failure) (Request, bool) {
 	switch {
-	case !f.badRequest || f.tooLong:
-	case req.Schema != nil && f.mentions("response_format", "output_config", "output format", "json_schema", "text.format"):
+	case f.badSchema && req.Schema != nil:
 		return withSchemaInPrompt(req), true
-	case f.mentions("signature", "encrypted", "`thinking`"):
+	case f.badReasoning:
 		// Signed reasoning lapses when the key or the start of the prompt changes.
 		messages, found := make([]Message, len(req.Messages)), false
 		for i, m := range req.Messages {

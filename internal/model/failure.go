@@ -20,16 +20,15 @@ var ErrTooLong = errors.New("the request is too long for the model")
 type failure struct {
 	text          string
 	temporary     bool
-	badRequest    bool
 	tooLong       bool
 	retryAfter    time.Duration
 	hasRetryAfter bool
+	// The optional parts of the request that the server seems to have refused.
+	badSchema, badReasoning bool
 }
 
 func (f *failure) Error() string        { return f.text }
 func (f *failure) Is(target error) bool { return f.tooLong && target == ErrTooLong }
-
-func (f *failure) mentions(phrases ...string) bool { return containsAny(f.text, phrases...) }
 
 func containsAny(text string, phrases ...string) bool {
 	text = strings.ToLower(text)
@@ -78,7 +77,11 @@ func streamFailure(event []byte) error {
 func statusFailure(res *http.Response, body []byte) error {
 	f, status := serverFailure(body), res.StatusCode
 	f.text = fmt.Sprintf("HTTP %d: %s", status, cmp.Or(f.text, http.StatusText(status), "no reason given"))
-	f.badRequest = status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
+	if !f.tooLong && (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity) {
+		// Proxies and validators name the field outside the message.
+		f.badSchema = containsAny(string(body), "response_format", "output_config", "output format", "json_schema", "text.format")
+		f.badReasoning = containsAny(string(body), "signature", "encrypted", "`thinking`")
+	}
 	f.retryAfter, f.hasRetryAfter = retryAfter(res.Header)
 	switch {
 	case status == http.StatusRequestEntityTooLarge:

@@ -64,6 +64,35 @@ func TestInlineThinkingIsRemovedHoweverItIsSplit(t *testing.T) {
 	}
 }
 
+func TestARefusedSchemaIsNoticedAnywhereInTheError(t *testing.T) {
+	for _, refusal := range []string{
+		`{"error":{"message":"` + strings.Repeat("A long preamble. ", 20) + `response_format is not supported"}}`,
+		`{"error":{"message":"Provider returned error","metadata":{"raw":"json_schema is not supported"}}}`,
+		`{"detail":[{"loc":["body","response_format","type"],"msg":"Input should be 'text'"}]}`,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "response_format") {
+				http.Error(w, refusal, http.StatusBadRequest)
+				return
+			}
+			deltas(`"content":"{}"`)(w, r)
+		}))
+		defer server.Close()
+		c, err := New(Config{Provider: compatibleProvider, Model: "m1", BaseURL: server.URL})
+		must(t, err)
+		req := ask("plan")
+		req.Schema = []byte(skySchema)
+		_, err = c.Generate(t.Context(), req, nil)
+		equal(t, err, nil)
+	}
+}
+
+func TestAnIncompleteResponseIsKnownByItsEventsName(t *testing.T) {
+	s := &responsesStream{Calls: []Call{{ID: "a", Name: "deploy"}}}
+	_, err := s.handle("response.incomplete", []byte(`{"response":{}}`))
+	equal(t, []any{err, s.stop, len(s.Calls)}, []any{nil, StopLength, 0})
+}
+
 func TestOddFailures(t *testing.T) {
 	reply := func(status int, kind, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {

@@ -182,7 +182,7 @@ func (s *responsesStream) handle(name string, data []byte) (done bool, err error
 	if u := e.Response.Usage; u.Input > 0 || u.Output > 0 {
 		s.usage = u.Details.usage(u.Input, u.Output)
 	}
-	switch cmp.Or(e.Type, name) {
+	switch name = cmp.Or(e.Type, name); name {
 	case "response.output_text.delta":
 		s.text.add(e.Delta)
 	case "response.refusal.delta":
@@ -196,7 +196,7 @@ func (s *responsesStream) handle(name string, data []byte) (done bool, err error
 		stop := StopDone
 		if s.refused || e.Response.Incomplete.Reason == "content_filter" {
 			stop = StopRefused
-		} else if e.Type == "response.incomplete" {
+		} else if name == "response.incomplete" {
 			stop = StopLength
 		}
 		s.Text = s.text.String()
