@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-telegram/bot/models"
@@ -80,11 +79,11 @@ func (c *Channel) checkWebhook(hook *models.WebhookInfo) channels.Finding {
 }
 
 func (c *Channel) checkChat(ctx context.Context, me *models.User, id string) channels.Finding {
-	private := !strings.HasPrefix(id, "-") && !strings.HasPrefix(id, "@")
+	private := isPrivate(id)
 	status, err := c.status(ctx, id, strconv.FormatInt(me.ID, 10))
 	refused, _ := errors.AsType[*apiError](err)
 	switch {
-	case err != nil && refused == nil:
+	case err != nil && (refused == nil || refused.Code >= http.StatusTooManyRequests):
 		return c.unreachable(err)
 	case err != nil && refused.movedTo() != "":
 		return channels.Finding{What: "Chat " + id + " has become a supergroup", Fix: "Use its new id, " + refused.movedTo() + "."}

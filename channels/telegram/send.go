@@ -132,6 +132,9 @@ func chatID(to channels.Address) string {
 	return to.Chat
 }
 
+// isPrivate tells a person's chatID from a group's or a channel's.
+func isPrivate(id string) bool { return !strings.HasPrefix(id, "-") && !strings.HasPrefix(id, "@") }
+
 // number gives 0, which Telegram takes for none, if the id is not a number.
 func number(id string) int {
 	n, _ := strconv.Atoi(id)

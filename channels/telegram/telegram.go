@@ -57,7 +57,7 @@ func New(cfg Config) *Channel {
 
 // Pace leaves half of a chat's rate, and two thirds of the bot's, for replies.
 func (c *Channel) Pace(to channels.Address) channels.Pace {
-	if strings.HasPrefix(to.Chat, "-") {
+	if !isPrivate(chatID(to)) {
 		return channels.Pace{Chat: 6 * time.Second, Overall: 100 * time.Millisecond}
 	}
 	return channels.Pace{Chat: 1500 * time.Millisecond, Overall: 100 * time.Millisecond}

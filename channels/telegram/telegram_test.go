@@ -172,6 +172,20 @@ func TestCheck(t *testing.T) {
 	b.WaitHealth(true)
 }
 
+func TestCheckDoesNotBlameAChatForAnOutage(t *testing.T) {
+	b, fake := setup(t, faketelegram.Options{MaxPoll: time.Millisecond})
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusBadGateway} {
+		fake.Inject(fakechat.Fault{Call: "getChatMember", Status: status})
+		b.Contains(b.Fixes(), "Check the network")
+	}
+}
+
+func TestAGroupKnownByNameHasAGroupsPace(t *testing.T) {
+	b := polling(t)
+	pace := func(chat string) channels.Pace { return b.Channel.Pace(channels.Address{Chat: chat}) }
+	b.Equal([]any{pace("@acme_ops"), pace("@1001")}, []any{pace("-100123"), pace("1001")})
+}
+
 func TestWebhookShutsOutPollersAndStrangers(t *testing.T) {
 	b := webhook(t)
 	post := func(secret string) int {
