@@ -23,7 +23,7 @@ type Server struct {
 	rig   *Rig
 	state fakechat.Monitor
 	log   bytes.Buffer
-	code  chan int
+	ended chan struct{}
 }
 
 func (r *Rig) command(args ...string) *exec.Cmd {
@@ -39,7 +39,7 @@ var listening = regexp.MustCompile(`"listen":"([^"]+)"`)
 // Serve starts the gateway, which is killed when the test ends.
 func (r *Rig) Serve(args ...string) *Server {
 	r.T.Helper()
-	s := &Server{rig: r, code: make(chan int)}
+	s := &Server{rig: r, ended: make(chan struct{})}
 	cmd := r.command(append([]string{"serve"}, args...)...)
 	cmd.Stderr = s
 	r.Must(cmd.Start())
@@ -47,7 +47,7 @@ func (r *Rig) Serve(args ...string) *Server {
 	go func() {
 		_ = cmd.Wait() // The exit code says how it ended.
 		s.state.Change(func() { s.log.WriteString("\nexited: " + cmd.ProcessState.String() + "\n") })
-		close(s.code)
+		close(s.ended)
 	}()
 	r.T.Cleanup(func() {
 		s.Kill()
@@ -93,7 +93,7 @@ func (s *Server) Signal(sig os.Signal) { _ = s.Process.Signal(sig) }
 // Kill is kill -9.
 func (s *Server) Kill() {
 	s.Signal(os.Kill)
-	<-s.code
+	<-s.ended
 }
 
 // Stop sends SIGTERM and waits for a clean end.
