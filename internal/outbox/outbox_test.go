@@ -117,6 +117,8 @@ func (f *fixture) expect(shown string, failed int) {
 	synctest.Wait()
 	failures, err := f.Failures(f.t.Context(), "", 0)
 	f.must(err)
+	f.platform.mu.Lock()
+	defer f.platform.mu.Unlock()
 	if got := strings.Fields(strings.Join(f.posts, " ")); !slices.Equal(got, strings.Fields(shown)) || len(failures) != failed {
 		f.t.Errorf("the chat shows %q with the failures %+v, want %q with %d", got, failures, shown, failed)
 	}
