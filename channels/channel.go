@@ -22,8 +22,7 @@ type Channel interface {
 	// file. The same message always gives the same parts.
 	Render(m Message) []Part
 	// Send makes one attempt to post a part, and returns the message's id. Where
-	// the platform allows, two sends with one nonce post once; if that post is found
-	// to be Gone, its id comes with the error.
+	// the platform allows, two sends with one nonce post once.
 	Send(ctx context.Context, to Address, p Part, nonce string) (id string, err error)
 	// Edit replaces a part's text and buttons. Changing nothing is no error.
 	Edit(ctx context.Context, to Address, id string, p Part) error

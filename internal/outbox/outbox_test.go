@@ -37,18 +37,17 @@ func (*platform) Render(m channels.Message) (parts []channels.Part) {
 	return parts
 }
 
-func (p *platform) Send(ctx context.Context, to channels.Address, part channels.Part, nonce string) (string, error) {
+func (p *platform) Send(_ context.Context, _ channels.Address, part channels.Part, nonce string) (string, error) {
 	if err := p.refuse(part.Text); err != nil {
 		return "", err
 	}
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.nonces[nonce] == "" {
 		p.nonces[nonce] = strconv.Itoa(len(p.posts))
 		p.posts = append(p.posts, part.Text)
 	}
-	id := p.nonces[nonce]
-	p.mu.Unlock()
-	return id, p.Edit(ctx, to, id, part)
+	return p.nonces[nonce], nil
 }
 
 func (p *platform) Edit(_ context.Context, _ channels.Address, id string, part channels.Part) error {
@@ -173,7 +172,7 @@ func TestAnEndlessRateLimitIsGivenUp(t *testing.T) {
 
 func TestAMessageMayShrinkAndGrowAgain(t *testing.T) {
 	inBubble(t, func(f *fixture) {
-		for _, text := range []string{"a b", "c", "d e", "f", "g h"} {
+		for _, text := range []string{"a b", "c", "a b", "f", "g h"} {
 			f.post("r/reply", text)
 			f.expect(text, 0)
 		}

@@ -21,7 +21,6 @@ const (
 	// that the ones behind it can go.
 	giveUpAfter, giveUpAttempts = 24 * time.Hour, 20
 	draftTimeout                = 5 * time.Second
-	maxRegrowths                = 8
 )
 
 // SentPrefix starts the keys under which what was said is remembered.
@@ -32,6 +31,8 @@ type sent struct {
 	// Chat is set if the chat has moved since.
 	Chat  string `json:"chat,omitempty"`
 	Parts []part `json:"parts,omitempty"`
+	// Removed is the part last deleted. It goes into nonces, or one that grew back would get that part's.
+	Removed string `json:"removed,omitempty"`
 	// Settled says that a delivery has replaced the drafts for good.
 	Settled bool `json:"settled,omitempty"`
 }
@@ -189,7 +190,7 @@ func (a *attempt) show(ctx context.Context, m channels.Message) error {
 		if err := sender.Delete(ctx, to, a.sent.Parts[last].ID); err != nil {
 			return err
 		}
-		a.sent.Parts = a.sent.Parts[:last]
+		a.sent.Parts, a.sent.Removed = a.sent.Parts[:last], a.sent.Parts[last].ID
 	}
 	return nil
 }
@@ -221,14 +222,7 @@ func (a *attempt) showPart(ctx context.Context, sender Sender, to channels.Addre
 			return nil
 		}
 	}
-	send := func(replaced string) (string, error) {
-		return sender.Send(ctx, to, p, fmt.Sprintf("%016x%d", xxhash.Sum64String(a.key+replaced), i))
-	}
-	id, err := send(old.ID)
-	// If the message has shrunk and grown again, the nonce leads to the part that was deleted.
-	for tries := 0; isGone(err) && id != "" && tries < maxRegrowths; tries++ {
-		id, err = send(id)
-	}
+	id, err := sender.Send(ctx, to, p, fmt.Sprintf("%016x%d", xxhash.Sum64String(a.key+old.ID+a.sent.Removed), i))
 	if err == nil {
 		a.sent.Parts = slices.Replace(a.sent.Parts, i, min(i+1, len(a.sent.Parts)), part{ID: id, Hash: hash})
 	}
