@@ -1,9 +1,11 @@
 package service
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -98,19 +100,14 @@ func (s *Service) Asking(ctx context.Context, conversation string, by run.Caller
 }
 
 // Waits lists open waits that the caller may answer or has caused, oldest first.
-// An admin sees all. Past the limit, those of the newest runs are left out.
+// An admin sees all.
 func (s *Service) Waits(ctx context.Context, by run.Caller, limit int) ([]view.Wait, error) {
-	var refs []waitRef
-	for item, err := range store.Scan[waitRef](ctx, s.Store, store.Range{Prefix: waitPrefix}) {
-		if err != nil {
-			return nil, err
-		}
-		refs = append(refs, item.Value)
-	}
-	slices.SortFunc(refs, func(a, b waitRef) int { return strings.Compare(a.Run, b.Run) }) // Ids sort by time.
 	waits, admin := []view.Wait{}, s.IsAdmin(ctx, by)
-	for _, ref := range refs {
-		st, err := run.Load(ctx, s.Store, ref.Run)
+	for ref, err := range s.openWaits(ctx) {
+		var st *run.State
+		if err == nil {
+			st, err = run.Load(ctx, s.Store, ref.Run)
+		}
 		if errors.Is(err, run.ErrNotFound) {
 			continue
 		} else if err != nil {
@@ -124,6 +121,33 @@ func (s *Service) Waits(ctx context.Context, by run.Caller, limit int) ([]view.W
 	}
 	slices.SortFunc(waits, func(a, b view.Wait) int { return a.Opened.Compare(b.Opened) })
 	return waits, nil
+}
+
+// sortedWaits is how many open waits are put in order at a time. Their keys are
+// random, and sorting them all would slow every list down.
+const sortedWaits = 2000
+
+// openWaits yields those of the oldest runs first.
+func (s *Service) openWaits(ctx context.Context) iter.Seq2[waitRef, error] {
+	return func(yield func(waitRef, error) bool) {
+		for r := (store.Range{Prefix: waitPrefix, Limit: sortedWaits}); ; {
+			page, err := s.Store.Range(ctx, r)
+			if err != nil {
+				yield(waitRef{}, err)
+			}
+			if err != nil || len(page) == 0 {
+				return
+			}
+			r.After = page[len(page)-1].Key
+			slices.SortFunc(page, func(a, b store.Record) int { return bytes.Compare(a.Value, b.Value) }) // Each starts with its run's id.
+			for _, record := range page {
+				var ref waitRef
+				if err := store.Decode(record.Value, &ref); !yield(ref, err) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // MayAnswer reports whether the caller's answer to an open wait would count.
