@@ -127,24 +127,33 @@ func (p *pass) persist(f frame, t task) *run.Result {
 	}
 	_, name := t.kind()
 	return p.node(f, as(run.KindGroup, name), func(*run.Node) *run.Result {
-		var r *run.Result
+		var failure *run.Result
+		// A step that has failed still needs its clean-up if another's failure cuts it short.
+		settle := func(r *run.Result) *run.Result {
+			if r != nil && r.Status == run.Cancelled && !r.Refused && p.state.Cancel == "" {
+				return cmp.Or(failure, r)
+			}
+			return r
+		}
 		for attempt, pause := 1, t.Retry.Backoff.Duration; ; attempt, pause = attempt+1, min(2*pause, maxBackoff) {
 			here := f.nth("try", attempt)
-			if r = p.act(here, t); r == nil || r.Status != run.Failed || r.Refused {
-				return r
+			r := p.act(here, t)
+			if r == nil || r.Status != run.Failed || r.Refused {
+				return settle(r)
 			}
-			if attempt >= t.Retry.Attempts {
+			if failure = r; attempt >= t.Retry.Attempts {
 				break
 			}
 			if next := p.state.Node(here.path).Ended.Add(pause); p.now.Before(next) && f.stop == nil {
-				p.wakeAt(next)
-				return nil
+				deadline, _ := f.deadline()
+				p.wakeAt(earliest(next, deadline))
+				return f.late(p.now)
 			}
 		}
 		if t.OnError.Agent == "" {
-			return r
+			return failure
 		}
-		return p.act(f.in("fallback"), t.fallback(r))
+		return settle(p.act(f.in("fallback"), t.fallback(failure)))
 	})
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -233,4 +234,24 @@ pipelines:
 	after := show(r, first.ID)
 	equal(t, after.Status, view.Failed)
 	holds(t, after.Error, "aborted by ana")
+}
+
+func TestAChildsTimeoutEndsThePauseBetweenAttempts(t *testing.T) {
+	r := start(t, rig.Obedient)
+	s := r.Start(smallTools + `pipelines:
+  child: [{tool: fail, retry: {attempts: 5, backoff: 1h}}]
+  p: {allow: member, steps: [{pipeline: child, timeout: 500ms}]}`)
+	id := r.Send(http.MethodPost, s.URL+"/v1/runs", `{"pipeline": "p"}`, rig.As("ben")...).ID
+	equal(t, ended(r, id).Status, view.Failed)
+	holds(t, show(r, id).Error, "timed out after 500ms")
+}
+
+func TestAFailedStepIsCleanedUpThoughItsRetriesAreCutShort(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(smallTools + `pipelines:
+  p:
+    - {id: check, tool: fail, retry: {attempts: 2, backoff: 1h}, on_error: {run: undo}}
+    - {id: other, tool: third, depends_on: []}
+    - {id: undo, tool: echo, args: {text: undone}}`)
+	holds(t, pipeline(r, "p").Error, "clean-up step undo completed")
 }
