@@ -18,6 +18,7 @@ type fan struct {
 	open []int
 	next int
 	// failure is that of the first item to fail, and stop of the first to be stopped.
+	// A refusal gives way to a real failure, which needs its clean-up.
 	failure, stop *run.Result
 }
 
@@ -63,11 +64,15 @@ func (p *pass) each(f frame, t task) *run.Result {
 }
 
 func (p *pass) sweepItems(f frame, t task, all *fan) {
-	earlier := all.open
+	n, earlier := p.state.Node(f.path), all.open
 	all.open = nil
 	work := func(i int) {
 		// Once an item has failed, no other starts, unless the step may be skipped.
-		if all.failure != nil && !t.OnError.Skip && f.stop == nil {
+		// That is journalled, since a replay meets earlier items before the failure.
+		if all.failure != nil && !t.OnError.Skip && n.Halt == nil {
+			p.emit(run.Event{Type: run.Halted, Path: f.path, Result: all.failure})
+		}
+		if n.Halt != nil && f.stop == nil {
 			f.stop = &run.Result{Status: run.Cancelled, Error: "stopped, since another item failed"}
 		}
 		t.item = map[string]any{"item": all.items[i], "index": i}
@@ -89,7 +94,8 @@ func (all *fan) note(i int, r *run.Result) {
 		all.outputs[i] = json.RawMessage(r.Output)
 	case r.OK():
 		all.outputs[i] = r.Output
-	case (r.Status == run.Failed || r.Refused) && all.failure == nil: // An abort is cancelled and refused.
+	case r.Refused && all.failure == nil, // An abort is cancelled and refused.
+		r.Status == run.Failed && !r.Refused && (all.failure == nil || all.failure.Refused):
 		all.failure = &run.Result{Status: run.Failed, Error: "item " + run.JSON(all.items[i]) + ": " + r.Error, Refused: r.Refused}
 	case r.Status == run.Cancelled:
 		all.stop = cmp.Or(all.stop, r)

@@ -255,3 +255,51 @@ func TestAFailedStepIsCleanedUpThoughItsRetriesAreCutShort(t *testing.T) {
     - {id: undo, tool: echo, args: {text: undone}}`)
 	holds(t, pipeline(r, "p").Error, "clean-up step undo completed")
 }
+
+func waitFor(run view.Run, kind, text string) string {
+	return run.Waits[slices.IndexFunc(run.Waits, func(w view.Wait) bool {
+		return w.Kind == kind && strings.Contains(w.Title, text)
+	})].ID
+}
+
+func TestOneItemsNoDoesNotHideAnothersFailure(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Write("hold-b", "")
+	r.Start(`
+tools:
+  deploy: {run: [sh, -c, 'echo "$1" >> ran; while [ -e "hold-$1" ]; do sleep 0.02; done; false', --, "{host}"], params: {host: string}, approval: {from: oncall}}
+  undo: {run: [sh, -c, 'echo undo >> ran'], approval: none}
+pipelines:
+  p: [{tool: deploy, for_each: '["a", "b"]', args: {host: "{item}"}, on_error: {run: undo}}, {id: undo, tool: undo}]`)
+	run := pipeline(r, "p")
+	r.Exec(0, "approvals", "approve", waitFor(run, "approval", `"b"`), "--as", "ana")
+	waitRan(r, "b")
+	r.Exec(0, "approvals", "deny", waitFor(run, "approval", `"a"`), "--as", "ana")
+	release(r, "b")
+	holds(t, ended(r, run.ID).Error, "deploy failed")
+	ran(r, "b", "undo")
+}
+
+func TestAFailedItemStillStopsTheOthersAfterAWait(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Write("hold-a", "")
+	r.Configure(smallTools + `  deploy: {run: [sh, -c, 'while [ -e "hold-$1" ]; do sleep 0.02; done; false', --, "{host}"], params: {host: string}, approval: none, timeout: 300ms}
+  open: {run: [sh, -c, 'echo open >> ran'], approval: none}
+pipelines:
+  host: [{tool: deploy, args: {host: "{host}"}}, {tool: open}]
+  p: [{pipeline: host, for_each: '["a", "b"]', vars: {host: "{item}"}}]`)
+	run := pipeline(r, "p")
+	r.Pipe("", "approvals", "done", run.Waits[0].ID, "--as", "ana")
+	equal(t, show(r, run.ID).Status, view.Failed)
+	ran(r)
+}
+
+func TestItemsThatRetryShareALock(t *testing.T) {
+	r := start(t, rig.Obedient)
+	s := r.Start(`
+tools: {try: {run: [sh, -c, 'test -e "tried-$1" || ! touch "tried-$1"', --, "{n}"], params: {n: integer}, approval: none, lock: one}}
+pipelines:
+  p: {allow: member, steps: [{tool: try, for_each: 1..3, args: {n: "{item}"}, retry: {attempts: 2, backoff: 1ms}}]}`)
+	id := r.Send(http.MethodPost, s.URL+"/v1/runs", `{"pipeline": "p"}`, rig.As("ben")...).ID
+	equal(t, ended(r, id).Status, view.Completed)
+}

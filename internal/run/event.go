@@ -28,7 +28,7 @@ const (
 // Events of the node at Path.
 const (
 	Started  Type = "started"  // Step
-	Halted   Type = "halted"   // Result: the plan here starts no more steps
+	Halted   Type = "halted"   // Result: the plan or for_each here starts no more steps
 	Ended    Type = "ended"    // Result
 	Reused   Type = "reused"   // Step and Result, from the parent run
 	Replied  Type = "replied"  // the step's output was sent early
