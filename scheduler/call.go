@@ -61,6 +61,7 @@ func (p *pass) rounds(f frame, c call) *run.Result {
 		c.again, c.grant, c.step = n.Void, nil, ""
 		if outcome := p.state.Node(here.in(outcomeNode).path); outcome.Decision != nil {
 			c.grant = outcome
+			f = f.timedFrom(p.state.Node(f.nth("start", c.round+1).path))
 		} else if n.Launch != nil && n.Launch.Grant != "" {
 			c.grant = p.state.Node(n.Launch.Grant) // An idempotent call runs again unasked.
 		}

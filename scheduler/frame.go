@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tutti/tutti/internal/run"
@@ -49,6 +50,17 @@ func (f frame) nth(name string, n int) frame { return f.in(name + strconv.Itoa(n
 func (f frame) bounded(b bound) frame {
 	if b.timeout > 0 || b.usd > 0 {
 		f.bounds = append(slices.Clip(f.bounds), b)
+	}
+	return f
+}
+
+// timedFrom gives the step its own timeout anew, from the start of n.
+func (f frame) timedFrom(n *run.Node) frame {
+	f.bounds = slices.Clone(f.bounds)
+	for i, b := range f.bounds {
+		if strings.HasPrefix(b.node.Path+"/", f.path+"/") {
+			f.bounds[i].node = n
+		}
 	}
 	return f
 }

@@ -303,3 +303,14 @@ pipelines:
 	id := r.Send(http.MethodPost, s.URL+"/v1/runs", `{"pipeline": "p"}`, rig.As("ben")...).ID
 	equal(t, ended(r, id).Status, view.Completed)
 }
+
+func TestAPersonsRetryGetsTheStepsTimeAnew(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Write("hold-1", "")
+	r.Configure("tools:" + deployTool + `    approval: none
+pipelines: {p: [{tool: deploy, args: {version: "1"}, timeout: 500ms}]}`)
+	run := pipeline(r, "p")
+	release(r, "1")
+	r.Exec(0, "approvals", "retry", run.Waits[0].ID, "--as", "ana")
+	equal(t, show(r, run.ID).Output, "1 is out")
+}
