@@ -163,6 +163,9 @@ func (p *pass) propose(f frame, c call) (*gate.Checked, *run.Result) {
 	if c.agent != "" && p.state.Refused[current.Intent()] {
 		return nil, &run.Result{Status: run.Failed, Error: "this call has already been refused", Refused: true}
 	}
+	if held := p.state.Node(c.lock).Lock; held != "" && held != lockName(current.Lock) {
+		p.unlock(c.lock) // A reload has changed the tool's lock.
+	}
 	if r, ok := p.hold(f, c.lock, current.Lock); !ok {
 		return nil, r
 	}
