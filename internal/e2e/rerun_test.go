@@ -129,3 +129,75 @@ pipelines:
 	equal(t, ended(r, post("/"+queued+"/retry", "")).Status, view.Completed)
 	ran(r, "note")
 }
+
+const rerunTools = `
+tools:
+  note: {run: [sh, -c, 'echo "$1" >> ran', --, "{text}"], params: {text: string}, approval: none}
+  has: {run: [test, -e, "{file}"], params: {file: string}, approval: none}
+  second: {run: [sh, -c, 'test -e tried || ! touch tried'], approval: none}
+  guarded: {run: [sh, -c, 'echo guarded >> ran'], approval: {from: [oncall]}}
+`
+
+func retryRun(r *rig.Rig, id string) view.Run { return rig.JSON[view.Run](r, "runs", "retry", id) }
+
+func TestARetryRedoesTheAgentWhoseCallWasRolledBack(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(rerunTools + `pipelines:
+  p:
+    - {agent: ops, task: 'call note {"text":"deploy"}'}
+    - {tool: has, args: {file: ready}}
+    - {tool: has, args: {file: healthy}, on_error: {run: undo}}
+    - {id: undo, tool: note, args: {text: undo}}`)
+	first := pipeline(r, "p")
+	r.Write("ready", "")
+	undone := retryRun(r, first.ID)
+	ran(r, "deploy", "undo")
+	r.Write("healthy", "")
+	equal(t, retryRun(r, undone.ID).Status, view.Completed)
+	ran(r, "deploy", "undo", "deploy")
+}
+
+func TestACleanUpThatNeverRanCostsARetryNothing(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(rerunTools + `pipelines:
+  skipped:
+    - {tool: note, args: {text: one}}
+    - {tool: has, args: {file: healthy}, on_error: {run: undo}}
+    - {id: undo, tool: guarded, when: "false"}
+  denied:
+    - {tool: note, args: {text: two}}
+    - {tool: has, args: {file: healthy}, on_error: {run: undo}}
+    - {id: undo, tool: guarded}`)
+	skipped, denied := pipeline(r, "skipped"), pipeline(r, "denied")
+	r.Exec(0, "approvals", "deny", denied.Waits[0].ID, "--as", "ana")
+	r.Write("healthy", "")
+	equal(t, retryRun(r, skipped.ID).Status, view.Completed)
+	equal(t, retryRun(r, denied.ID).Status, view.Completed)
+	ran(r, "one", "two")
+}
+
+func TestARetryReopensOnlyTheLoopThatStopped(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(rerunTools + `pipelines:
+  p:
+    - {id: migrate, tool: note, args: {text: migrate}}
+    - {tool: second, on_fail: {goto: migrate}}
+    - {id: fix, tool: note, args: {text: fix}}
+    - {tool: has, args: {file: healthy}, on_fail: {goto: fix, max_iterations: 1}}`)
+	first := pipeline(r, "p")
+	holds(t, first.Error, "exhausted")
+	r.Write("healthy", "")
+	equal(t, retryRun(r, first.ID).Status, view.Completed)
+	ran(r, "migrate", "migrate", "fix", "fix", "fix")
+}
+
+func TestARetryCarriesOnFromAChildsLastAttempt(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(rerunTools + `pipelines:
+  child: [{tool: second}, {tool: note, args: {text: deploy}}, {tool: has, args: {file: healthy}}]
+  p: [{pipeline: child, retry: {attempts: 2, backoff: 1ms}}]`)
+	first := pipeline(r, "p")
+	r.Write("healthy", "")
+	equal(t, retryRun(r, first.ID).Status, view.Completed)
+	ran(r, "deploy")
+}
