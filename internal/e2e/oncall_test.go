@@ -262,12 +262,12 @@ func TestAWaitForAnOverrideIsNoPartOfAStepsTimeout(t *testing.T) {
 func TestACallTakesTheLockThatAReloadGaveItsTool(t *testing.T) {
 	r := start(t, rig.Obedient)
 	config := deploy + "    lock: old\npipelines: {p: [{tool: deploy, args: {version: \"{v}\"}}]}"
-	r.Configure(config)
+	s := r.Start(config)
 	first := pipeline(r, "p", "v=1")
 	r.Configure(strings.Replace(config, "lock: old", "lock: new", 1))
-	second := pipeline(r, "p", "v=2")
-	r.Pipe("", "approvals", "approve", first.Waits[0].ID, "--as", "ana")
-	equal(t, len(show(r, first.ID).Waits), 0)
-	r.Exec(0, "approvals", "approve", second.Waits[0].ID, "--as", "ana")
-	ran(r, "deploy 2")
+	s.Reload()
+	pipeline(r, "p", "v=2")
+	r.Exec(0, "approvals", "approve", first.Waits[0].ID, "--as", "ana")
+	r.Until("a wait for the new lock", func() bool { return strings.Contains(r.Exec(0, "runs", "show", first.ID, "--json"), "the lock new") })
+	ran(r)
 }
