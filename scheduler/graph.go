@@ -125,6 +125,10 @@ func (p *pass) sweep(f frame, g *graph, n *run.Node) {
 		if v.result = r; v.OnFail != nil && r.OK() && g.repeat(v) {
 			continue
 		}
+		// A validator that is stopped between rounds has failed, and needs its clean-up.
+		if v.OnFail != nil && r.Status == run.Cancelled && !r.Refused && len(v.loop.failures) > 0 && (n.Halt == nil || !n.Halt.Refused) {
+			v.result = failed("its loop was cut short before it passed: %s", r.Error)
+		}
 		if r = v.result; !g.passes(v) && n.Halt == nil && (here.stop == nil || r.Status == run.Failed) {
 			p.emit(run.Event{Type: run.Halted, Path: f.path, Result: &run.Result{Status: run.Failed, Error: g.blame(v), Refused: r.Refused}})
 		}

@@ -314,3 +314,14 @@ pipelines: {p: [{tool: deploy, args: {version: "1"}, timeout: 500ms}]}`)
 	r.Exec(0, "approvals", "retry", run.Waits[0].ID, "--as", "ana")
 	equal(t, show(r, run.ID).Output, "1 is out")
 }
+
+func TestALoopThatIsCutShortIsCleanedUp(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(smallTools + `  once: {run: [sh, -c, '! test -e done && touch done'], approval: none}
+pipelines:
+  p:
+    - {id: ship, tool: once}
+    - {tool: fail, on_fail: {goto: ship}, on_error: {run: undo}}
+    - {id: undo, tool: echo, args: {text: undone}}`)
+	holds(t, pipeline(r, "p").Error, "clean-up step undo completed")
+}
