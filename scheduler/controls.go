@@ -74,6 +74,10 @@ func (p *pass) override(f frame, n *run.Node, freezes []freeze) (_ *run.Result, 
 	var current []string
 	for _, frozen := range freezes {
 		here := f.in("~override-" + run.Hash([]any{frozen.why, frozen.since})[:8])
+		// A step that is stopped withdraws the card that it shares, so the others ask anew.
+		for withdrawn(p.state.Node(here.path)) {
+			here.path += "+"
+		}
 		current = append(current, here.path)
 		d := p.wait(here, func() run.Wait {
 			return run.Wait{Kind: run.Override, Text: frozen.why, Calls: []run.Call{*n.Call}, Policy: p.crew.Gate.Overriders(n.Call)}
@@ -82,6 +86,9 @@ func (p *pass) override(f frame, n *run.Node, freezes []freeze) (_ *run.Result, 
 			control.WakeOnChange(p.tx, p.d.queue.String(), p.d.id)
 			p.wakeAt(frozen.until)
 			return nil, false
+		}
+		if withdrawn(p.state.Node(here.path)) {
+			p.wakeAt(p.now)
 		}
 		if d.Choice != run.Approve {
 			return refusal(here, d, "overriding the freeze"), false
@@ -94,6 +101,8 @@ func (p *pass) override(f frame, n *run.Node, freezes []freeze) (_ *run.Result, 
 	}
 	return nil, true
 }
+
+func withdrawn(n *run.Node) bool { return n.Decision != nil && n.Decision.Choice == run.Withdrawn }
 
 // unpaused reports whether side effects may start at all.
 func (p *pass) unpaused(f frame, n *run.Node) (_ *run.Result, ok bool) {

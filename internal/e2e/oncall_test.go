@@ -271,3 +271,18 @@ func TestACallTakesTheLockThatAReloadGaveItsTool(t *testing.T) {
 	r.Until("a wait for the new lock", func() bool { return strings.Contains(r.Exec(0, "runs", "show", first.ID, "--json"), "the lock new") })
 	ran(r)
 }
+
+func TestAnOverrideThatOneStepWithdrewIsAskedForAgain(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(smallTools + `freezes: [{reason: always, from: 2020-01-01, until: 2099-01-01}]
+admin: {override: {from: oncall}}
+pipelines:
+  child: [{tool: third}, {for_each: "1", tool: fail, depends_on: []}]
+  p: {lock: production, steps: [{pipeline: child, on_error: skip}, {tool: echo, args: {text: out}}]}`)
+	run := pipeline(r, "p")
+	if run.Status != view.Waiting {
+		t.Fatalf("the run is %s: %s", run.Status, run.Error)
+	}
+	r.Pipe("", "approvals", "approve", run.Waits[0].ID, "--as", "ana")
+	equal(t, show(r, run.ID).Output, "out")
+}
