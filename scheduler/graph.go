@@ -126,7 +126,7 @@ func (p *pass) sweep(f frame, g *graph, n *run.Node) {
 			continue
 		}
 		// A validator that is stopped between rounds has failed, and needs its clean-up.
-		if v.OnFail != nil && r.Status == run.Cancelled && !r.Refused && len(v.loop.failures) > 0 && (n.Halt == nil || !n.Halt.Refused) {
+		if v.OnFail != nil && v.OnError.Run != "" && r.Status == run.Cancelled && !r.Refused && len(v.loop.failures) > 0 && (n.Halt == nil || !n.Halt.Refused) {
 			v.result = failed("its loop was cut short before it passed: %s", r.Error)
 		}
 		if r = v.result; !g.passes(v) && n.Halt == nil && (here.stop == nil || r.Status == run.Failed) {
