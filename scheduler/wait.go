@@ -132,6 +132,9 @@ func (p *pass) approvalStep(f frame, t task) *run.Result {
 	w := run.Wait{Kind: run.Approval, Policy: t.Approval.Policy, Pipeline: t.graph.plan.Name, Step: t.ID}
 	w.Policy.Timeout = cmp.Or(t.Timeout, w.Policy.Timeout)
 	if p.state.Node(f.path).Wait == nil && !p.stopped(f, f.path) {
+		if late := f.late(p.now); late != nil && !p.running(f.path) {
+			return late
+		}
 		var err error
 		if w.Text, err = t.fill(t.Approval.Text); err != nil {
 			return failed("its text: %s", err)

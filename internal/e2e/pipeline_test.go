@@ -325,3 +325,20 @@ pipelines:
     - {id: undo, tool: echo, args: {text: undone}}`)
 	holds(t, pipeline(r, "p").Error, "clean-up step undo completed")
 }
+
+func TestNobodyIsAskedAboutAChildThatHasTimedOut(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(`
+tools: {ship: {run: [echo], preview: [echo], approval: {from: ana}}}
+pipelines:
+  call: {steps: [{tool: ship}]}
+  card: {steps: [{approval: {text: Go on, from: ana}}]}
+  p: {steps: [{pipeline: call, timeout: 1us}]}
+  q: {steps: [{pipeline: late, timeout: 1us}]}
+  late: {steps: [{tool: ship, on_error: skip}, {pipeline: card}]}`)
+	for _, name := range []string{"p", "q"} {
+		got := rig.JSON[view.Run](r, "run", "--pipeline", name)
+		equal(t, got.Status, view.Failed)
+		holds(t, got.Error, "timed out")
+	}
+}
