@@ -86,3 +86,16 @@ receivers: [{name: tutti, webhook_configs: [{url: %q, http_config: {authorizatio
 	equal(t, post(`, "endsAt": "2020-01-02T00:00:00Z"`), true)
 	room.Sees("Withdrawn", "the alert has resolved")
 }
+
+func TestARepeatOfAFoldedNotificationStartsNothing(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	s, _ := alerting(r)
+	id := r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 1)).ID
+	r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 2))
+	r.Bearer(s.URL+"/alert", notification("DiskFull", "resolved", 2))
+	equal(t, r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 2)).ID, id)
+	for i := range 10 {
+		r.Bearer(s.URL+"/alert", notification(fmt.Sprint("Down", i), "firing", 1))
+	}
+	equal(t, r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 1)).ID, id) // It is no part of the storm.
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/tutti/tutti/internal/outbox"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
+	"github.com/tutti/tutti/scheduler"
 	"github.com/tutti/tutti/team"
 	"github.com/tutti/tutti/webhooks"
 )
@@ -87,7 +88,11 @@ func (s *Service) tryAlert(ctx context.Context, route team.Webhook, o Order, a w
 	if now.Sub(weather.At) > stormWindow {
 		weather = storm{ID: run.NewID(now), At: now}
 	}
+	seen := o.Key != "" && tx.Load(scheduler.SeenPrefix+o.Key, &scheduler.Seen{}).Version != 0
 	if g.Firing && now.Sub(g.Began) < foldFor {
+		if o.Key != "" && !seen { // Its reminders come long after the folding has ended.
+			scheduler.MarkSeen(tx, o.Key, g.Run)
+		}
 		g.Updates, g.At = g.Updates+1, now
 		if now.Sub(g.Shown) > editEvery {
 			s.showGroup(tx, route, &g, a)
@@ -96,7 +101,7 @@ func (s *Service) tryAlert(ctx context.Context, route team.Webhook, o Order, a w
 		v.Outcome, v.Reason, v.Run = "repeat", "it folds into its alert group's run", g.Run
 		return tx.Commit()
 	}
-	if weather.Runs >= stormRuns {
+	if weather.Runs >= stormRuns && !seen {
 		s.weather(tx, route, &weather, a)
 		tx.Replace(ofStorm, tx.Encode(weather))
 		v.Reason = fmt.Sprintf("an alert storm: this route has started %d runs within %s", stormRuns, stormWindow)
