@@ -31,7 +31,8 @@ type Delivery struct {
 	Vars map[string]any
 	// Requester is the sender's login, if the route asks for one and there is one.
 	Requester string
-	// Ignored says why no run should start. If it is set, only Event and Alert are too.
+	// Ignored says why no run should start. If it is set, only Event and Alert are too,
+	// and the Key of an alert that has resolved.
 	Ignored string
 	// Event is the sender's name for what happened, if it has one.
 	Event string
@@ -85,7 +86,7 @@ func (rt *Route) Read(r *http.Request) (Delivery, error) {
 	if err != nil {
 		return Delivery{}, refuse(http.StatusBadRequest, "%v", err)
 	}
-	if d.Ignored == "" {
+	if d.Ignored == "" || d.Alert != nil && d.Alert.Resolved {
 		if id := rt.sender.id(m); id != "" {
 			d.Key = rt.config.Path + ":" + digest([]byte(id))
 		}

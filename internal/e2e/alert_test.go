@@ -99,3 +99,14 @@ func TestARepeatOfAFoldedNotificationStartsNothing(t *testing.T) {
 	}
 	equal(t, r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 1)).ID, id) // It is no part of the storm.
 }
+
+func TestARepeatedResolutionLeavesANewFiringAlone(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	s, _ := alerting(r)
+	r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 1))
+	r.Bearer(s.URL+"/alert", notification("DiskFull", "resolved", 1))
+	id := r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 2)).ID
+	lacks(t, r.Bearer(s.URL+"/alert", notification("DiskFull", "resolved", 1)).Body, "has resolved")
+	holds(t, r.Bearer(s.URL+"/alert", notification("DiskFull", "resolved", 2)).Body, "has resolved")
+	equal(t, ended(r, id).Status, view.Cancelled)
+}

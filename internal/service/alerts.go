@@ -42,6 +42,8 @@ type group struct {
 	Began   time.Time `json:"began"`
 	Shown   time.Time `json:"shown"`
 	At      time.Time `json:"at"`
+	// Closed is the key of the delivery that last resolved it.
+	Closed string `json:"closed,omitempty"`
 }
 
 // storm counts what a route has started, and left out, in one window.
@@ -89,7 +91,7 @@ func (s *Service) tryAlert(ctx context.Context, route team.Webhook, o Order, a w
 		weather = storm{ID: run.NewID(now), At: now}
 	}
 	seen := o.Key != "" && tx.Load(scheduler.SeenPrefix+o.Key, &scheduler.Seen{}).Version != 0
-	if g.Firing && now.Sub(g.Began) < foldFor {
+	if g.Firing && !a.Resolved && now.Sub(g.Began) < foldFor {
 		if o.Key != "" && !seen { // Its reminders come long after the folding has ended.
 			scheduler.MarkSeen(tx, o.Key, g.Run)
 		}
@@ -121,7 +123,7 @@ func (s *Service) tryAlert(ctx context.Context, route team.Webhook, o Order, a w
 		if tx.Load(ofGroup.Key, &group{}).Version != ofGroup.Version || tx.Load(ofStorm.Key, &storm{}).Version != ofStorm.Version {
 			tx.Fail(errMoved)
 		}
-		next, counted := group{Thread: g.Thread, Run: id, Firing: !a.Resolved, Began: now, At: now}, weather
+		next, counted := group{Thread: g.Thread, Run: id, Firing: !a.Resolved, Began: now, At: now, Closed: g.Closed}, weather
 		counted.Runs++
 		s.showGroup(tx, route, &next, a)
 		tx.Replace(ofGroup, tx.Encode(next))
@@ -153,10 +155,10 @@ func (s *Service) weather(tx *store.Tx, route team.Webhook, w *storm, a webhooks
 }
 
 // resolve closes an alert group, withdraws the fixes that wait in its thread, and
-// returns its run.
-func (s *Service) resolve(ctx context.Context, route team.Webhook, a webhooks.Alert) (string, error) {
+// returns its run. A redelivery leaves alone a group that has fired since.
+func (s *Service) resolve(ctx context.Context, route team.Webhook, a webhooks.Alert, key string) (string, error) {
 	var g group
-	if _, err := store.Load(ctx, s.Store, groupKey(route, a), &g); err != nil || !g.Firing {
+	if _, err := store.Load(ctx, s.Store, groupKey(route, a), &g); err != nil || !g.Firing || key != "" && key == g.Closed {
 		return "", err
 	}
 	// The withdrawals come first, so that a crash leaves the group for the sender's retry.
@@ -170,7 +172,7 @@ func (s *Service) resolve(ctx context.Context, route team.Webhook, a webhooks.Al
 	return g.Run, store.Update(ctx, s.Store, func(tx *store.Tx) error {
 		var g group
 		if record := tx.Load(groupKey(route, a), &g); g.Firing {
-			g.Firing, g.At = false, time.Now()
+			g.Firing, g.At, g.Closed = false, time.Now(), key
 			if s.showGroup(tx, route, &g, a); route.Notify != "" {
 				s.Say(tx, g.conversation(route), channels.Message{Text: "**Resolved** after " + view.Took(g.Began, g.At) + "."})
 			}

@@ -40,7 +40,7 @@ func (s *Service) OrderOf(route team.Webhook, d webhooks.Delivery) (o Order, err
 func (s *Service) Deliver(ctx context.Context, route team.Webhook, d webhooks.Delivery) (v view.Delivery, err error) {
 	v = view.Delivery{At: time.Now(), Route: route.Path, Event: clip.Line(d.Event, 80), Outcome: "ignored", Reason: d.Ignored}
 	if d.Alert != nil && d.Alert.Resolved {
-		if v.Run, err = s.resolve(ctx, route, *d.Alert); v.Run != "" && d.Ignored != "" {
+		if v.Run, err = s.resolve(ctx, route, *d.Alert, d.Key); v.Run != "" && d.Ignored != "" {
 			v.Reason = "the alert has resolved"
 		}
 	}
