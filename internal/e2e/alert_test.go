@@ -110,3 +110,17 @@ func TestARepeatedResolutionLeavesANewFiringAlone(t *testing.T) {
 	holds(t, r.Bearer(s.URL+"/alert", notification("DiskFull", "resolved", 2)).Body, "has resolved")
 	equal(t, ended(r, id).Status, view.Cancelled)
 }
+
+func TestAFixIsWithdrawnThoughItsRouteHasANewChat(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	s, room := alerting(r)
+	id := r.Bearer(s.URL+"/alert", notification("DiskFull", "firing", 1)).ID
+	card := room.Card()
+	r.Write("tutti.yaml", strings.Replace(r.Read("tutti.yaml"), room.Address.String(), r.Group(0, "elsewhere").Address.String(), 1))
+	s.Reload()
+	r.Bearer(s.URL+"/alert", notification("DiskFull", "resolved", 1))
+	r.Pipe("", "approvals", "approve", idOf(card), "--as", "ana")
+	equal(t, ended(r, id).Status, view.Cancelled)
+	ran(r)
+	room.Sees("Resolved: DiskFull")
+}

@@ -44,6 +44,8 @@ type group struct {
 	At      time.Time `json:"at"`
 	// Closed is the key of the delivery that last resolved it.
 	Closed string `json:"closed,omitempty"`
+	// Notify is the route's chat as it was when its run started.
+	Notify *string `json:"notify,omitempty"`
 }
 
 // storm counts what a route has started, and left out, in one window.
@@ -66,6 +68,12 @@ func (g group) conversation(route team.Webhook) string {
 		return "alert:" + g.Thread
 	}
 	return outbox.Thread(route.Notify, g.Thread)
+}
+
+// then is the route with the chat that holds the group's thread, which a reload may have changed.
+func (g group) then(route team.Webhook) team.Webhook {
+	route.Notify = *cmp.Or(g.Notify, &route.Notify)
+	return route
 }
 
 var errMoved = errors.New("another replica has seen to the alert")
@@ -97,7 +105,7 @@ func (s *Service) tryAlert(ctx context.Context, route team.Webhook, o Order, a w
 		}
 		g.Updates, g.At = g.Updates+1, now
 		if now.Sub(g.Shown) > editEvery {
-			s.showGroup(tx, route, &g, a)
+			s.showGroup(tx, g.then(route), &g, a)
 		}
 		tx.Replace(ofGroup, tx.Encode(g))
 		v.Outcome, v.Reason, v.Run = "repeat", "it folds into its alert group's run", g.Run
@@ -112,7 +120,7 @@ func (s *Service) tryAlert(ctx context.Context, route team.Webhook, o Order, a w
 	if err := tx.Commit(); err != nil {
 		return err
 	}
-	if now.Sub(g.At) > threadFor {
+	if now.Sub(g.At) > threadFor || g.then(route).Notify != route.Notify {
 		g = group{Thread: run.NewID(now)}
 	}
 	if o.Conversation = g.conversation(route); route.Notify != "" {
@@ -123,7 +131,7 @@ func (s *Service) tryAlert(ctx context.Context, route team.Webhook, o Order, a w
 		if tx.Load(ofGroup.Key, &group{}).Version != ofGroup.Version || tx.Load(ofStorm.Key, &storm{}).Version != ofStorm.Version {
 			tx.Fail(errMoved)
 		}
-		next, counted := group{Thread: g.Thread, Run: id, Firing: !a.Resolved, Began: now, At: now, Closed: g.Closed}, weather
+		next, counted := group{Thread: g.Thread, Run: id, Firing: !a.Resolved, Began: now, At: now, Closed: g.Closed, Notify: &route.Notify}, weather
 		counted.Runs++
 		s.showGroup(tx, route, &next, a)
 		tx.Replace(ofGroup, tx.Encode(next))
@@ -161,6 +169,7 @@ func (s *Service) resolve(ctx context.Context, route team.Webhook, a webhooks.Al
 	if _, err := store.Load(ctx, s.Store, groupKey(route, a), &g); err != nil || !g.Firing || key != "" && key == g.Closed {
 		return "", err
 	}
+	route = g.then(route)
 	// The withdrawals come first, so that a crash leaves the group for the sender's retry.
 	open, err := s.Open(ctx, g.conversation(route))
 	for _, r := range open {
