@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/tutti/tutti/gateway/view"
@@ -90,4 +91,31 @@ pipelines:
 	equal(t, show(r, first.ID).Status, view.Waiting)
 	r.Pipe("", "approvals", "approve", first.Waits[0].ID, "--as", "cat")
 	waited(r, first.ID)
+}
+
+func TestACapThatIsLiftedAndPutBackAsksAgain(t *testing.T) {
+	r := start(t, costly)
+	capped := func(usd int) {
+		r.Configure(fmt.Sprintf(`
+budgets: {run: %d, from: [ana]}
+pipelines:
+  p:
+    - {id: a, agent: ops, task: a}
+    - {id: b, agent: ops, task: b}
+    - {id: first, question: Ready?, depends_on: []}
+    - {id: second, question: More?, depends_on: [b, first]}
+    - {id: c, agent: ops, task: c}`, usd))
+	}
+	capped(1)
+	id := pipeline(r, "p").ID
+	answer := func() {
+		waits := show(r, id).Waits
+		r.Pipe("", "approvals", "answer", waits[slices.IndexFunc(waits, func(w view.Wait) bool { return w.Kind == "question" && w.Outcome == "" })].ID, "yes")
+	}
+	capped(10)
+	answer()
+	equal(t, r.Model.Count(), 2)
+	capped(1)
+	answer()
+	equal(t, show(r, id).Status, view.Waiting)
 }
