@@ -33,7 +33,7 @@ func Reply(s *run.State) channels.Message {
 	if r.Note != "" {
 		parts = append(parts, quote(r.Note))
 	}
-	if r.Output != "" && s.Replied == "" {
+	if r.Output != "" && !s.RepliedEarly() {
 		parts = append(parts, r.Output)
 	}
 	if m.Text = strings.Join(parts, "\n\n"); m.Text == "" && s.Replied == "" {

@@ -342,3 +342,25 @@ pipelines:
 		holds(t, got.Error, "timed out")
 	}
 }
+
+func TestAnEarlyReplyHidesNoOtherResult(t *testing.T) {
+	r := start(t, rig.Obedient, "telegram")
+	r.Start(smallTools + `
+pipelines:
+  plain: {allow: member, steps: [{tool: echo, args: {text: On it.}, reply: true}, {tool: echo, args: {text: logged}}]}
+  stated:
+    allow: member
+    steps: [{tool: echo, args: {text: Deploying.}, reply: true}, {id: ship, tool: echo, args: {text: v7}}]
+    output: "{ship.output} is live"
+  parent: {allow: member, steps: [{pipeline: plain}, {tool: echo, args: {text: the report}}]}`)
+	dm := r.Direct(0, "ben")
+	for _, text := range []string{"/run plain", "/run stated", "/run parent", "@writer last"} {
+		dm.Say("ben", text)
+	}
+	r.Until("the runs to end", func() bool {
+		runs := rig.JSON[[]view.Summary](r, "runs")
+		return len(runs) == 4 && !slices.ContainsFunc(runs, func(s view.Summary) bool { return !s.Status.Over() })
+	})
+	dm.Say("ben", "/whoami").Sees("You are ben")
+	equal(t, fmt.Sprint(dm.Count("logged"), dm.Count("v7 is live"), dm.Count("the report")), "0 1 1")
+}

@@ -145,6 +145,14 @@ func (s *State) Status() Status {
 	return Running
 }
 
+// RepliedEarly reports whether an early reply stands for the ended run's output.
+// That of a child pipeline does not, nor any if the plan states its output.
+func (s *State) RepliedEarly() bool {
+	return s.Replied != "" && slices.ContainsFunc(s.Steps, func(n *Node) bool {
+		return n.Replied && (n.Result.Output == s.Root.Result.Output || s.Plan().Output == "" && !strings.Contains(n.Path, "/"))
+	})
+}
+
 // Apply folds one more event into the state.
 func (s *State) Apply(e Event) {
 	s.Length++

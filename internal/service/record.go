@@ -143,7 +143,7 @@ func (r recorder) finish(tx *store.Tx, st *run.State) {
 	if st.Request.Chat != "" {
 		// A longer run may have left a paused replica behind, with a draft of this reply.
 		d := outbox.Delivery{Key: replyKey(st.ID, st.Said), Message: cards.Reply(st), Last: took < time.Second}
-		if len(result.Output) > longAnswer && st.Replied == "" {
+		if len(result.Output) > longAnswer && !st.RepliedEarly() {
 			d.Files = append(d.Files, run.PutFile(&tx.Batch, st.ID, "answer.md", "", []byte(result.Output)))
 			d.Message.Text = clip.Head(d.Message.Text, maxAnswer)
 		}
