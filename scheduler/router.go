@@ -57,6 +57,18 @@ func (p *pass) router(f frame, t task) *run.Result {
 
 func target(rule plan.Rule) string { return cmp.Or(rule.To, strings.Join(rule.Person, "+")) }
 
+// name is what the model calls a rule's target. It has the rule's number if an
+// earlier rule has the same words for another place.
+func (a assignment) name(number int) string {
+	rule := a.routes[number]
+	for n, other := range a.routes {
+		if n < number && strings.EqualFold(target(other), target(rule)) && (other.To != rule.To || other.Notify != rule.Notify) {
+			return fmt.Sprintf("%s#%d", target(rule), number)
+		}
+	}
+	return target(rule)
+}
+
 func (a assignment) handOverTool() []model.Tool {
 	if len(a.routes) == 0 {
 		return nil
@@ -64,10 +76,10 @@ func (a assignment) handOverTool() []model.Tool {
 	description := "Pass the request on instead of answering it, when one of these holds:"
 	var targets []any
 	for _, number := range slices.Sorted(maps.Keys(a.routes)) {
-		rule := a.routes[number]
-		description += fmt.Sprintf("\n- to %s: %s", target(rule), rule.When)
-		if !slices.Contains(targets, any(target(rule))) {
-			targets = append(targets, target(rule))
+		name := a.name(number)
+		description += fmt.Sprintf("\n- to %s: %s", name, a.routes[number].When)
+		if !slices.Contains(targets, any(name)) {
+			targets = append(targets, name)
 		}
 	}
 	params := plan.Params{"to": {Enum: targets}, "note": {Description: "What you have found out, and why you hand over."}}
@@ -83,7 +95,7 @@ func (a assignment) handedOver(m model.Message) *run.Result {
 			continue
 		}
 		for _, number := range slices.Sorted(maps.Keys(a.routes)) {
-			if strings.EqualFold(target(a.routes[number]), args.To) {
+			if strings.EqualFold(a.name(number), args.To) {
 				return &run.Result{Status: run.Completed, Output: cmp.Or(args.Note, m.Text), HandOver: number}
 			}
 		}

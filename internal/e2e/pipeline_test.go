@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -363,4 +364,18 @@ pipelines:
 	})
 	dm.Say("ben", "/whoami").Sees("You are ben")
 	equal(t, fmt.Sprint(dm.Count("logged"), dm.Count("v7 is live"), dm.Count("the report")), "0 1 1")
+}
+
+func TestRulesWithOneTargetKeepTheirOwnChats(t *testing.T) {
+	r := start(t, func(_ context.Context, req *fakemodel.Request) fakemodel.Reply {
+		to := regexp.MustCompile(`- to (.+): it is legal`).FindStringSubmatch(req.Tools[0].Description)[1]
+		return fakemodel.CallTool("hand_over", fmt.Sprintf(`{"to":%q,"note":"a threat"}`, to))
+	}, "telegram")
+	billing, legal := r.Group(0, "billing"), r.Group(0, "legal")
+	r.Start(fmt.Sprintf(`
+classifier: {router: desk}
+routers: {desk: {entry: lead, rules: [{when: it is money, person: oncall, notify: %q}, {when: it is legal, person: oncall, notify: %q}]}}`, billing.Address, legal.Address))
+	r.Direct(0, "ben").Say("ben", "I will sue")
+	r.Until("a card", func() bool { return billing.Count("I will sue")+legal.Count("I will sue") > 0 })
+	equal(t, legal.Count("I will sue"), 1)
 }
