@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -233,7 +234,8 @@ func (g *graph) outcome(f frame) *run.Result {
 		r.Output = done.result.Output
 	}
 	if g.plan.Result != nil {
-		if _, err := fits(g.plan.Result, r.Output); err != nil {
+		var err error
+		if r.Output, err = conform(g.plan.Result, r.Output); err != nil {
 			return failed("the pipeline's result does not fit its schema: %s", err)
 		}
 	}
@@ -249,6 +251,19 @@ func (g *graph) joined() string {
 		}
 	}
 	return strings.Join(parts, "\n\n")
+}
+
+// conform is fits for an output that no model was asked to shape. JSON stays as it
+// was written, and plain text is a string.
+func conform(schema plan.Schema, output string) (string, error) {
+	found, err := fits(schema, output)
+	switch {
+	case err == nil && !json.Valid([]byte(output)):
+		return found, nil
+	case err != nil && schema["type"] == "string":
+		err = schema.Check(output)
+	}
+	return output, err
 }
 
 // fits returns the JSON in text, without any fence or prose, if it fits the schema.

@@ -185,14 +185,14 @@ func (p *pass) act(f frame, t task) *run.Result {
 		case run.KindApproval:
 			return p.approvalStep(f, t)
 		case run.KindQuestion:
-			return p.questionStep(f, t)
+			r = p.questionStep(f, t)
 		case run.KindPipeline:
 			r = p.child(f, t)
 		default:
 			r = p.router(f, t)
 		}
 		if r != nil && r.OK() && t.Schema != nil && t.OnFail == nil {
-			if _, err := fits(t.Schema, r.Output); err != nil {
+			if _, err := conform(t.Schema, r.Output); err != nil {
 				return failed("its output does not fit its schema: %s", err)
 			}
 		}

@@ -379,3 +379,20 @@ routers: {desk: {entry: lead, rules: [{when: it is money, person: oncall, notify
 	r.Until("a card", func() bool { return billing.Count("I will sue")+legal.Count("I will sue") > 0 })
 	equal(t, legal.Count("I will sue"), 1)
 }
+
+func TestSchemasHoldForResultsAndAnswers(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(smallTools + `
+pipelines:
+  object: {result: {type: object, required: [ok]}, steps: [{agent: writer, task: '{"ok": true}'}]}
+  text: {result: {type: string, pattern: '^v'}, steps: [{tool: echo, args: {text: "{v}"}}]}
+  count: [{question: How many?, schema: {type: integer}}, {tool: echo, args: {text: "{prev.output}"}}]`)
+	equal(t, pipeline(r, "object").Output, `{"ok":true}`)
+	equal(t, pipeline(r, "text", "v=v7").Output, "v7")
+	equal(t, pipeline(r, "text", "v=x7").Status, view.Failed)
+	for answer, want := range map[string]view.Status{"3": view.Completed, "all of them": view.Failed} {
+		run := pipeline(r, "count")
+		r.Pipe("", "approvals", "answer", run.Waits[0].ID, answer)
+		equal(t, show(r, run.ID).Status, want)
+	}
+}
