@@ -396,3 +396,14 @@ pipelines:
 		equal(t, show(r, run.ID).Status, want)
 	}
 }
+
+func TestAChoiceThatIsNamedTwiceCountsOnce(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure("tools:" + deployTool + `    approval: none
+pipelines:
+  p:
+    - {id: where, question: {text: Where?, choices: [eu, us], multiple: true}}
+    - {tool: deploy, for_each: where.output, args: {version: "{item}"}}`)
+	r.Pipe("", "approvals", "answer", pipeline(r, "p").Waits[0].ID, "eu, EU")
+	ran(r, "deploy eu")
+}

@@ -88,7 +88,9 @@ func reply(n *run.Node, text string) (string, error) {
 			if one, err = pick(w, word); err != nil {
 				return "", err
 			}
-			picked = append(picked, one)
+			if !slices.Contains(picked, one) {
+				picked = append(picked, one)
+			}
 		}
 	}
 	if len(picked) == 0 {
