@@ -127,3 +127,20 @@ func TestAScheduleIsMadeInChat(t *testing.T) {
 	dm.Say("ben", "/schedules remove "+name).Sees("Removed")
 	equal(t, len(rig.JSON[[]view.Job](r, "cron")), 0)
 }
+
+func TestAScheduleStopsWithItsMakersChannel(t *testing.T) {
+	r := start(t, func(ctx context.Context, req *fakemodel.Request) fakemodel.Reply {
+		if rig.Who(req) == "classifier" {
+			return fakemodel.Text(`{"schedule":"0 8 1 1 *","steps":[{"agent":"writer","task":"@writer sum up"}]}`)
+		}
+		return rig.Obedient(ctx, req)
+	}, "telegram")
+	s := r.Start("")
+	dm := r.Direct(0, "ben").Say("ben", "every new year, sum up")
+	dm.Press("ben", dm.Card(), "Approve")
+	name := regexp.MustCompile(`job-\w+`).FindString(dm.Sees("Scheduled as").Text)
+	s.Stop()
+	r.Configure("channels: {}\npeople: {ana: {roles: [admin]}}")
+	holds(t, r.Pipe("", "cron", "run", name).Stderr, "no longer has access")
+	equal(t, len(asked(r, "writer")), 0)
+}

@@ -21,7 +21,7 @@ func (s *Service) ServeJobs(ctx context.Context) { s.cron.Serve(ctx) }
 func (s *Service) SyncJobs(ctx context.Context) error { return s.cron.Sync(ctx) }
 
 func (s *Service) startJob(ctx context.Context, req run.Request, key string, with func(*store.Tx, string)) (string, error) {
-	if _, isChannel := s.Channel(req.By.Via).(channels.Directory); isChannel {
+	if via := req.By.Via; !req.By.IsTrigger() && via != run.ViaTerminal && via != run.ViaAPI {
 		if ok, err := s.Crew().People.Admits(ctx, req.By); err != nil {
 			return "", err
 		} else if !ok {
