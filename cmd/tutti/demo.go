@@ -127,7 +127,7 @@ func (s session) demo(ctx context.Context, yes bool) error {
 	s.out.Line(terminal.Plain, "")
 	s.out.Markdown("", r.Output)
 	s.out.Line(terminal.Plain, "")
-	w.conclude(r)
+	w.conclude(ctx, r)
 	s.out.Line(terminal.Dim, "\nFor a team of your own, in Telegram, Slack or Discord: tutti init")
 	if r.Status != view.Completed {
 		return exitFailed

@@ -85,7 +85,7 @@ func (s session) see(ctx context.Context, id string, wait bool) error {
 		} else if r.Output != "" {
 			_, _ = io.WriteString(os.Stdout, r.Output+"\n") // A pipe gets it unchanged.
 		}
-		w.conclude(r)
+		w.conclude(ctx, r)
 	})
 	switch {
 	case err != nil || r.Status == view.Completed:
@@ -137,7 +137,7 @@ func (w watcher) exchange(ctx context.Context, conversation, line string) error 
 	r, err := w.watch(ctx, id)
 	if err == nil {
 		w.screen.Markdown("", r.Output)
-		w.conclude(r)
+		w.conclude(ctx, r)
 	}
 	return err
 }

@@ -125,7 +125,7 @@ func (s session) carryOn(ctx context.Context, id, said string) error {
 	return s.print(r, func() {
 		if r.Status.Over() || !s.gateway.Served() {
 			s.out.Markdown("", r.Output)
-			w.conclude(r)
+			w.conclude(ctx, r)
 		}
 	})
 }

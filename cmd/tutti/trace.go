@@ -39,7 +39,7 @@ func (s session) showRun(ctx context.Context, id string) error {
 		for _, u := range r.Undelivered {
 			s.out.Line(terminal.Red, "Not delivered to %s: %s", u.To, u.Reason)
 		}
-		watcher{session: s, screen: s.out}.conclude(r)
+		watcher{session: s, screen: s.out}.conclude(ctx, r)
 	})
 }
 

@@ -167,7 +167,7 @@ func statusStyle(s view.Status) terminal.Style {
 }
 
 // conclude says how a run ended, or how to carry on with it.
-func (w watcher) conclude(r view.Run) {
+func (w watcher) conclude(ctx context.Context, r view.Run) {
 	for _, text := range []string{r.Error, r.Note} {
 		if text != "" {
 			w.screen.Line(statusStyle(r.Status), "%s", text)
@@ -177,11 +177,36 @@ func (w watcher) conclude(r view.Run) {
 		w.screen.Line(terminal.Dim, "Made %s: tutti runs file %s %s", f.Name, r.ID, f.Name)
 	}
 	for _, wait := range r.Waits {
-		verb := wait.Options[0]
-		if verb == "reply" {
-			verb = "answer"
-		}
-		w.screen.Line(terminal.Yellow, "Waiting for %s: tutti approvals %s %s --as NAME", strings.Join(wait.From, " or "), verb, wait.ID)
+		w.screen.Line(terminal.Yellow, "Waiting for %s: %s", awaited(wait), w.answerCommand(ctx, wait))
 	}
 	w.screen.Line(terminal.Dim, "%s in %s · cost %s · run %s", r.Status, view.Took(r.Created, r.Ended), r.Cost, r.ID)
+}
+
+// awaited names those who may answer a wait.
+func awaited(wait view.Wait) string {
+	var names []string
+	for _, name := range wait.From {
+		if name == "requester" {
+			name = wait.By
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
+// answerCommand is what to type to answer a wait. The operator has no name for --as.
+func (s session) answerCommand(ctx context.Context, wait view.Wait) string {
+	command := "tutti approvals " + wait.Options[0] + " " + wait.ID
+	if wait.Kind == "question" {
+		command = "tutti approvals answer " + wait.ID + " TEXT"
+	}
+	switch {
+	case !s.client.MayAnswer(ctx, wait.ID):
+		return command + " --as NAME"
+	case s.as != "":
+		return command + " --as " + s.as
+	}
+	return command
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -150,4 +151,18 @@ func TestDoctorNamesTheFix(t *testing.T) {
 	r.Configure("tools: {gone: {run: [./missing.sh], approval: none}, blind: {run: [echo], preview: [./unseen.sh], approval: {from: ana}}}")
 	holds(t, r.Exec(1, "doctor"), "✗ tool blind", "✓ model default", "✓ telegram", "✓ slack", "✓ discord", "✗ tool gone", "chmod +x")
 	holds(t, r.Exec(0, "export", "slack-manifest"), "/tutti")
+}
+
+func TestAWaitingRunPrintsACommandThatAnswersIt(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure("pipelines: {ask: [{question: Why}], sign: [{approval: {text: Go, from: [oncall]}}]}")
+	for _, c := range []struct{ args, from, hint string }{
+		{"ask", "operator or admin", "answer ID TEXT"},
+		{"ask --as ben", "ben or operator or admin", "answer ID TEXT --as ben"},
+		{"sign --as ben", "oncall", "approve ID --as NAME"},
+	} {
+		said := r.Exec(3, strings.Fields("run --pipeline "+c.args)...)
+		id := regexp.MustCompile(`ID (\w+)`).FindStringSubmatch(said)[1]
+		holds(t, said, "Waiting for "+c.from+": tutti approvals "+strings.Replace(c.hint, "ID", id, 1)+"\n")
+	}
 }
