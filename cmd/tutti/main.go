@@ -57,6 +57,10 @@ func main() {
 		a.runsCommand(), a.approvalsCommand(), a.costsCommand(), a.cronCommand(), a.outboxCommand(), a.evalCommand(),
 		a.auditCommand(), a.controlsCommand(), a.onCallCommand(), a.storeCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = showHelp // As for a group: a shell would otherwise load the help as its script.
+	}
 	err := root.ExecuteContext(context.Background())
 	if err != nil && !started {
 		err = usagef("%w\nSee tutti --help", err)
@@ -92,8 +96,10 @@ func version() string {
 // group is a command that only holds others. Cobra takes an unknown one for a call
 // for help, unless the group can be run.
 func group(use, short string) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: showHelp}
 }
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // listing is a command that lists things, with or without the word list.
 func listing(use, short string, list func(*cobra.Command, []string) error) *cobra.Command {

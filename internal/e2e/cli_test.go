@@ -166,3 +166,9 @@ func TestAWaitingRunPrintsACommandThatAnswersIt(t *testing.T) {
 		holds(t, said, "Waiting for "+c.from+": tutti approvals "+strings.Replace(c.hint, "ID", id, 1)+"\n")
 	}
 }
+
+func TestAnUnknownShellGetsNoCompletions(t *testing.T) {
+	r := start(t, rig.Obedient)
+	holds(t, r.Exec(0, "completion", "bash"), "__start_tutti")
+	holds(t, r.Exec(2, "completion", "tcsh"), "tcsh")
+}
