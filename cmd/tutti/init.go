@@ -36,6 +36,9 @@ func (a *app) initCommand() *cobra.Command {
 			if q.fill(&o); q.err != nil {
 				return q.err
 			}
+			if o.Channel == "" && o.Person+o.UserID+o.Notify != "" {
+				return usagef("--person, --user-id and --notify need a --channel")
+			}
 			files, err := templates.Files(name, o)
 			if err != nil {
 				return usageError{err}

@@ -172,3 +172,10 @@ func TestAnUnknownShellGetsNoCompletions(t *testing.T) {
 	holds(t, r.Exec(0, "completion", "bash"), "__start_tutti")
 	holds(t, r.Exec(2, "completion", "tcsh"), "tcsh")
 }
+
+func TestInitDropsNoFlag(t *testing.T) {
+	r := start(t, rig.Obedient)
+	for _, flag := range []string{"--person", "--user-id", "--notify"} {
+		holds(t, r.Exec(2, "init", flag, "1"), "--channel")
+	}
+}
