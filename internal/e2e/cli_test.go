@@ -179,3 +179,12 @@ func TestInitDropsNoFlag(t *testing.T) {
 		holds(t, r.Exec(2, "init", flag, "1"), "--channel")
 	}
 }
+
+func TestAMistypedHeadIsNotABrokenChain(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure("")
+	r.Exec(0, "controls", "pause")
+	head := rig.JSON[view.Verification](r, "audit", "verify").Head
+	r.Exec(0, "audit", "verify", "--head", strings.ToUpper(head))
+	holds(t, r.Exec(2, "audit", "verify", "--head", head[:12]), "64")
+}
