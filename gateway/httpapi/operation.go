@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,7 +78,9 @@ func readBody(r *http.Request, v any) error {
 	d.UseNumber()
 	d.DisallowUnknownFields()
 	err = d.Decode(v)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type == reflect.TypeFor[[]byte]() {
+		return view.Errorf(view.Invalid, "%s must be base64.", wrong.Field)
+	} else if ok && wrong.Field != "" {
 		return view.Errorf(view.Invalid, "%s cannot be a JSON %s.", wrong.Field, wrong.Value)
 	} else if ok || err == nil && len(bytes.TrimSpace(data[d.InputOffset():])) > 0 {
 		return view.Errorf(view.Invalid, "The body must be one JSON object.")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/clip"
 	"github.com/tutti/tutti/internal/service"
 	"github.com/tutti/tutti/team"
 	"github.com/tutti/tutti/team/plan"
@@ -31,7 +32,7 @@ func (a *API) webhook(w http.ResponseWriter, r *http.Request) error {
 	reader := a.route(r.URL.Path)
 	route, ok := a.service.Route(r.URL.Path)
 	if reader == nil || !ok {
-		return view.Errorf(view.NotFound, "There is nothing at this path.")
+		return view.Errorf(view.NotFound, "Nothing at this path takes %s.", clip.Line(r.Method, 20))
 	}
 	delivery, err := reader.Read(r)
 	if err != nil {

@@ -94,7 +94,7 @@ func TestBadRequests(t *testing.T) {
 		`{"agent": "ops", "pipeline": "a"}`:    "not both",
 		`{"pipeline": "release"}`:              "version",
 		`{"message": "a", "vars": {"a": 1}}`:   "needs a pipeline",
-		`{"files": [{"name":"a","data":"!"}]}`: "",
+		`{"files": [{"name":"a","data":"!"}]}`: "files.0.data must be base64",
 		strings.Repeat(" ", 17<<20):            "over 16 MB",
 	} {
 		contains(t, s.expect(400, "ana", "POST /v1/runs", body), `"code":"invalid"`, want)
@@ -103,6 +103,7 @@ func TestBadRequests(t *testing.T) {
 		s.expect(400, "ana", "GET /v1/"+query, "")
 	}
 	s.expect(404, "ana", "GET /v1/runs/nothing", "")
+	contains(t, s.expect(404, "ana", "GET /v1/jobs/weekly/run", ""), "takes GET")
 }
 
 func (s *site) listed(person, query string) (ids []string) {
