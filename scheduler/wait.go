@@ -100,6 +100,9 @@ func refusal(f frame, d *run.Decision, what string) *run.Result {
 }
 
 func (p *pass) question(f frame, open func() run.Wait) *run.Result {
+	if late := f.late(p.now); late != nil && f.stop == nil && p.state.Node(f.path).Wait == nil {
+		return late
+	}
 	d := p.wait(f, func() run.Wait {
 		w := open()
 		w.Kind = run.Question

@@ -407,3 +407,14 @@ pipelines:
 	r.Pipe("", "approvals", "answer", pipeline(r, "p").Waits[0].ID, "eu, EU")
 	ran(r, "deploy eu")
 }
+
+func TestAChildThatHasTimedOutAsksNoQuestion(t *testing.T) {
+	r := start(t, rig.Gated(nil))
+	r.Configure(`
+pipelines:
+  child: [{agent: writer, task: slowly, on_error: skip}, {question: Where?}, {agent: writer, task: "For {prev.output}"}]
+  p: [{pipeline: child, timeout: 20ms}]`)
+	run := pipeline(r, "p")
+	equal(t, len(run.Waits), 0)
+	holds(t, run.Error, "timed out after 20ms")
+}
