@@ -140,8 +140,8 @@ func (s *server) apply(ctx context.Context, a *assembly) {
 	for _, warning := range a.crew.Team.Warnings() {
 		s.log.Warn().Msg(warning)
 	}
-	if err := s.service.SyncJobs(ctx); err != nil {
-		s.log.Error().Err(err).Msg("cannot take in the scheduled jobs")
+	if err := s.service.Adopt(ctx); err != nil {
+		s.log.Error().Err(err).Msg("cannot take in the file's jobs, caps and freezes")
 	}
 }
 

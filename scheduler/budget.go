@@ -87,11 +87,9 @@ func (p *pass) askForMore(c ledger.Cap) (_ *run.Result, ok bool) {
 		return run.Wait{Kind: run.Budget, Text: text, Policy: p.crew.Team.Budgets.Policy, Raise: raised}
 	})
 	switch {
-	case d == nil && c.Key != "":
+	case d == nil:
 		control.WakeOnChange(p.tx, p.d.queue.String(), p.d.id)
 		p.wakeAt(c.Renews)
-		fallthrough
-	case d == nil:
 		return nil, false
 	case d.Choice != run.Approve:
 		return refusal(f, d, "going over "+c.Name+" of "+dollars(limit)), false

@@ -73,6 +73,18 @@ func Write(tx *store.Tx, b *Board) {
 	tx.DropStreams, tx.Sync = append(tx.DropStreams, sleepers), true
 }
 
+// WakeAll wakes the runs that wait on the board, after a change to something else
+// that may hold them up.
+func WakeAll(ctx context.Context, db store.Store) error {
+	if _, waiting, err := db.Read(ctx, sleepers, -1, 1); err != nil || waiting == 0 {
+		return err
+	}
+	return store.Update(ctx, db, func(tx *store.Tx) error {
+		Write(tx, Read(tx)) // Only a write to the board keeps two who wake them apart.
+		return nil
+	})
+}
+
 // MarkRestored pauses a store that has come from a backup. Every run in it then
 // asks before each side effect, since that may have happened after the backup.
 func MarkRestored(ctx context.Context, db store.Store) error {

@@ -119,3 +119,14 @@ pipelines:
 	answer()
 	equal(t, show(r, id).Status, view.Waiting)
 }
+
+func TestRaisingACapInTheFileLetsAPausedRunGoOn(t *testing.T) {
+	r := start(t, costly, "telegram")
+	const steps = "\npipelines: {p: {allow: member, steps: [{agent: writer, task: one}, {agent: writer, task: two}]}}"
+	s := r.Start("budgets: {run: 1, from: [ana]}" + steps)
+	dm := r.Direct(0, "ana").Say("ana", "/run p")
+	dm.Card("Budget reached")
+	r.Configure("budgets: {run: 5, from: [ana]}" + steps)
+	s.Reload()
+	dm.Sees("writer says: two")
+}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,9 +17,6 @@ import (
 
 // ServeJobs fires scheduled jobs until ctx ends.
 func (s *Service) ServeJobs(ctx context.Context) { s.cron.Serve(ctx) }
-
-// SyncJobs takes in the file's jobs, at start and after a reload.
-func (s *Service) SyncJobs(ctx context.Context) error { return s.cron.Sync(ctx) }
 
 func (s *Service) startJob(ctx context.Context, req run.Request, key string, with func(*store.Tx, string)) (string, error) {
 	if via := req.By.Via; !req.By.IsTrigger() && via != run.ViaTerminal && via != run.ViaAPI {
@@ -73,7 +71,7 @@ func (s *Service) Jobs(ctx context.Context, by run.Caller, chat string) ([]view.
 		if err != nil {
 			return nil, err
 		}
-		v := view.Job{Name: j.Name, Schedule: j.Schedule, Timezone: j.Timezone, Next: j.Next(time.Now()), Task: j.Task, Chat: j.Chat, LastRun: last.Run, LastAt: last.Started}
+		v := view.Job{Name: j.Name, Schedule: j.Schedule, Timezone: cmp.Or(j.Timezone, "UTC"), Next: j.Next(time.Now()), Task: j.Task, Chat: j.Chat, LastRun: last.Run, LastAt: last.Started}
 		if j.Task != "" {
 			v.Owner = j.By.String()
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tutti/tutti/channels"
 	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/outbox"
 	"github.com/tutti/tutti/internal/run"
 	"github.com/tutti/tutti/internal/store"
@@ -74,6 +75,12 @@ func New(o Options) *Service {
 
 // Team is the configuration in force.
 func (s *Service) Team() *team.Team { return s.Crew().Team }
+
+// Adopt takes in the file, at start and after a reload: its jobs, and the caps and
+// freezes that may no longer hold a run up.
+func (s *Service) Adopt(ctx context.Context) error {
+	return errors.Join(s.cron.Sync(ctx), control.WakeAll(ctx, s.Store))
+}
 
 // Drain starts nothing new and waits for running commands, until ctx ends.
 func (s *Service) Drain(ctx context.Context) { s.scheduler.Stop(ctx) }
