@@ -213,13 +213,10 @@ func (p *pass) approval(f frame, n *run.Node, c call) (*run.Node, *run.Result) {
 	if n.Call.Policy == nil {
 		return p.state.Root, nil
 	}
-	here := p.unlessObsolete(f.in(approvalNode))
+	here := p.unlessLate(p.unlessObsolete(f.in(approvalNode)))
 	own := p.state.Node(here.path)
 	if own.Wait == nil && p.granted(f, n.Call, c) {
 		return c.grant, nil
-	}
-	if late := f.late(p.now); late != nil && own.Wait == nil {
-		return nil, late
 	}
 	d := p.wait(here, func() run.Wait {
 		w := run.Wait{Kind: run.Approval, Agent: c.agent, Reason: c.reason, Calls: []run.Call{*n.Call}, Policy: *n.Call.Policy}

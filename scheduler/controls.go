@@ -78,7 +78,7 @@ func (p *pass) override(f frame, n *run.Node, freezes []freeze) (_ *run.Result, 
 		for withdrawn(p.state.Node(here.path)) {
 			here.path += "+"
 		}
-		current = append(current, here.path)
+		here, current = p.unlessLate(here), append(current, here.path)
 		d := p.wait(here, func() run.Wait {
 			return run.Wait{Kind: run.Override, Text: frozen.why, Calls: []run.Call{*n.Call}, Policy: p.crew.Gate.Overriders(n.Call)}
 		})

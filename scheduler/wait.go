@@ -68,6 +68,14 @@ func (p *pass) unlessObsolete(f frame) frame {
 	return f
 }
 
+// unlessLate stops a frame that has yet to ask, if its time is up.
+func (p *pass) unlessLate(f frame) frame {
+	if f.stop == nil && p.state.Node(f.path).Wait == nil {
+		f.stop = f.late(p.now)
+	}
+	return f
+}
+
 func (p *pass) decide(n *run.Node, choice run.Choice, why string) {
 	p.emit(run.Event{Type: run.Decided, Path: n.Path, Decision: &run.Decision{Choice: choice, Text: why}})
 }
@@ -100,9 +108,7 @@ func refusal(f frame, d *run.Decision, what string) *run.Result {
 }
 
 func (p *pass) question(f frame, open func() run.Wait) *run.Result {
-	if late := f.late(p.now); late != nil && f.stop == nil && p.state.Node(f.path).Wait == nil {
-		return late
-	}
+	f = p.unlessLate(f)
 	d := p.wait(f, func() run.Wait {
 		w := open()
 		w.Kind = run.Question
@@ -131,13 +137,10 @@ func (p *pass) questionStep(f frame, t task) *run.Result {
 }
 
 func (p *pass) approvalStep(f frame, t task) *run.Result {
-	f = p.unlessObsolete(f.in(approvalNode))
+	f = p.unlessLate(p.unlessObsolete(f.in(approvalNode)))
 	w := run.Wait{Kind: run.Approval, Policy: t.Approval.Policy, Pipeline: t.graph.plan.Name, Step: t.ID}
 	w.Policy.Timeout = cmp.Or(t.Timeout, w.Policy.Timeout)
 	if p.state.Node(f.path).Wait == nil && !p.stopped(f, f.path) {
-		if late := f.late(p.now); late != nil && !p.running(f.path) {
-			return late
-		}
 		var err error
 		if w.Text, err = t.fill(t.Approval.Text); err != nil {
 			return failed("its text: %s", err)

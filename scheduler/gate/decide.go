@@ -36,7 +36,7 @@ func (g *Gate) Judge(ctx context.Context, s *run.State, n *run.Node, a run.Answe
 	case !g.MayAnswer(ctx, s.Request.By, policy, a.By):
 		return nil, &Refusal{Reason: "Only " + Describe(policy, s.Request.By) + " can answer this.", Forbidden: true}
 	case !slices.Contains(w.Options(), a.Choice):
-		return nil, &Refusal{Reason: fmt.Sprintf("That is no answer to this. It takes: %s.", strings.Trim(fmt.Sprint(w.Options()), "[]"))}
+		return nil, &Refusal{Reason: fmt.Sprintf("That is no answer to this. It takes: %s.", strings.ReplaceAll(strings.Trim(fmt.Sprint(w.Options()), "[]"), " ", " or "))}
 	}
 	decision := &run.Decision{Choice: a.Choice, By: []run.Caller{a.By}, Text: a.Text}
 	switch a.Choice {
