@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"runtime"
 	"testing"
 	"time"
 
@@ -62,10 +61,11 @@ func TestARetryOutlivesItsParentWhole(t *testing.T) {
 	first := must(c.Start(w.ctx, Request{Agent: "ops", Message: "ship", Files: []File{{"log.txt", []byte("needed later")}}}))
 	w.nextWait(first)
 	w.must(c.Cancel(w.ctx, first))
-	w.nextWait(first)
-	between := time.Now().Add(2 * time.Millisecond) // Ids tell the time to the millisecond.
-	for time.Now().Before(between) {
-		runtime.Gosched()
+	var between time.Time // Ids tell the time to the millisecond.
+	for tick := time.Tick(time.Millisecond); between.IsZero() || time.Now().Before(between); <-tick {
+		if r := must(c.Run(w.ctx, first)); r.Status.Over() {
+			between = r.Ended.Add(2 * time.Millisecond)
+		}
 	}
 	retry := must(c.Retry(w.ctx, first))
 	wait, _ := w.nextWait(retry)

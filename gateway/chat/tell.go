@@ -143,12 +143,15 @@ func (c call) cost() (Outcome, error) {
 
 func (c call) whoami() (Outcome, error) {
 	by := c.order.By
-	text := fmt.Sprintf("Your %s id is %s.", by.Via, channels.Code(by.ID))
+	var text string
 	if by.Person != "" {
-		text = "You are " + channels.Escape(by.Person) + ". " + text
+		text = "You are " + channels.Escape(by.Person) + ". "
+	}
+	if by.ID != "" {
+		text += fmt.Sprintf("Your %s id is %s. ", by.Via, channels.Code(by.ID))
 	}
 	if roles := c.service.Crew().People.Roles(c.ctx, by); len(roles) > 0 {
-		return say("%s Your roles: %s.", text, channels.Escape(strings.Join(roles, ", ")))
+		return say("%sYour roles: %s.", text, channels.Escape(strings.Join(roles, ", ")))
 	}
-	return say("%s You have no roles.", text)
+	return say("%sYou have no roles.", text)
 }

@@ -418,3 +418,12 @@ pipelines:
 	equal(t, len(run.Waits), 0)
 	holds(t, run.Error, "timed out after 20ms")
 }
+
+func TestALongEarlyReplyComesAsAFileToo(t *testing.T) {
+	r := start(t, func(context.Context, *fakemodel.Request) fakemodel.Reply {
+		return fakemodel.Text(strings.Repeat("word ", 3000))
+	}, "telegram")
+	r.Start("pipelines: {p: {allow: member, steps: [{agent: writer, task: one, reply: true}, {approval: {text: Go on, from: ana}}]}}")
+	file := r.Direct(0, "ana").Say("ana", "/run p").Wait(func(m fakechat.Message) bool { return len(m.Files) > 0 }).Files[0]
+	equal(t, file.Name, "answer.md")
+}

@@ -86,7 +86,7 @@ func (s *Service) Runs(ctx context.Context, by run.Caller, f view.Filter) ([]vie
 func (s *Service) Page(ctx context.Context, by run.Caller, f view.Filter) (view.Page, error) {
 	page := view.Page{Runs: []view.Summary{}}
 	if f.Status != "" && !slices.Contains(statuses, f.Status) {
-		return page, view.Errorf(view.Invalid, "There is no status %q. There are: %s.", f.Status, strings.Trim(fmt.Sprint(statuses), "[]"))
+		return page, view.Errorf(view.Invalid, "There is no status %q. There are: %s.", f.Status, strings.ReplaceAll(strings.Trim(fmt.Sprint(statuses), "[]"), " ", ", "))
 	}
 	f.Limit, f.Search = cmp.Or(max(f.Limit, 0), defaultPage), strings.ToLower(strings.TrimSpace(f.Search))
 	r := store.Range{Prefix: summaryPrefix, Reverse: true, Limit: min(f.Limit+1, scanRows)}

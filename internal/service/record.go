@@ -73,7 +73,9 @@ func (r recorder) Record(tx *store.Tx, st *run.State, events []run.Event) {
 		case run.Blocked:
 			r.say(tx, st, outbox.Delivery{Key: st.ID + "/blocked/" + e.Path, Message: cards.Notice(st, e.Text)})
 		case run.Replied:
-			r.say(tx, st, outbox.Delivery{Key: replyKey(st.ID, said), Message: channels.Message{Text: n.Result.Output, ReplyTo: st.Request.ReplyTo}})
+			d := outbox.Delivery{Key: replyKey(st.ID, said), Message: channels.Message{Text: n.Result.Output, ReplyTo: st.Request.ReplyTo}}
+			attachIfLong(tx, st, &d, n.Result.Output)
+			r.say(tx, st, d)
 			said++
 		case run.Finished:
 			r.finish(tx, st)
@@ -105,6 +107,13 @@ func index(tx *store.Tx, st *run.State, events []run.Event) {
 func (r recorder) say(tx *store.Tx, st *run.State, d outbox.Delivery) {
 	if d.To = st.Request.Chat; d.To != "" {
 		r.outbox.Post(tx, d)
+	}
+}
+
+func attachIfLong(tx *store.Tx, st *run.State, d *outbox.Delivery, answer string) {
+	if len(answer) > longAnswer && st.Request.Chat != "" {
+		d.Files = append(d.Files, run.PutFile(&tx.Batch, st.ID, "answer.md", "", []byte(answer)))
+		d.Message.Text = clip.Head(d.Message.Text, maxAnswer)
 	}
 }
 
@@ -143,9 +152,8 @@ func (r recorder) finish(tx *store.Tx, st *run.State) {
 	if st.Request.Chat != "" {
 		// A longer run may have left a paused replica behind, with a draft of this reply.
 		d := outbox.Delivery{Key: replyKey(st.ID, st.Said), Message: cards.Reply(st), Last: took < time.Second}
-		if len(result.Output) > longAnswer && !st.RepliedEarly() {
-			d.Files = append(d.Files, run.PutFile(&tx.Batch, st.ID, "answer.md", "", []byte(result.Output)))
-			d.Message.Text = clip.Head(d.Message.Text, maxAnswer)
+		if !st.RepliedEarly() {
+			attachIfLong(tx, st, &d, result.Output)
 		}
 		d.Files = append(d.Files, st.Files[max(0, len(st.Files)-maxFiles):]...)
 		r.say(tx, st, d)
