@@ -138,21 +138,21 @@ func (s *Service) sweep(ctx context.Context, prefix string, judge func(store.Rec
 	if prefix == run.Files {
 		r.Limit = 4 // Each may be megabytes.
 	}
-	for {
-		page, err := s.Store.Range(ctx, r)
-		tx, done := store.Begin(ctx, s.Store), len(page) < r.Limit
+	for page, err := range store.Pages(ctx, s.Store, r) {
+		tx, done := store.Begin(ctx, s.Store), false
 		tx.Fail(err)
 		for _, record := range page {
 			drop, stop := judge(record)
 			if drop {
 				tx.Delete(record.Key)
 			}
-			done, r.After = done || stop, record.Key
+			done = done || stop
 		}
 		if err := tx.Commit(); err != nil || done {
 			return err
 		}
 	}
+	return nil
 }
 
 // SweepWorkspaces removes this host's idle workspaces, and returns the time before

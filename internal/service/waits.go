@@ -130,15 +130,11 @@ const sortedWaits = 2000
 // openWaits yields those of the oldest runs first.
 func (s *Service) openWaits(ctx context.Context) iter.Seq2[waitRef, error] {
 	return func(yield func(waitRef, error) bool) {
-		for r := (store.Range{Prefix: waitPrefix, Limit: sortedWaits}); ; {
-			page, err := s.Store.Range(ctx, r)
+		for page, err := range store.Pages(ctx, s.Store, store.Range{Prefix: waitPrefix, Limit: sortedWaits}) {
 			if err != nil {
 				yield(waitRef{}, err)
-			}
-			if err != nil || len(page) == 0 {
 				return
 			}
-			r.After = page[len(page)-1].Key
 			slices.SortFunc(page, func(a, b store.Record) int { return bytes.Compare(a.Value, b.Value) }) // Each starts with its run's id.
 			for _, record := range page {
 				var ref waitRef

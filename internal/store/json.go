@@ -55,12 +55,8 @@ func Scan[T any](ctx context.Context, s Store, r Range) iter.Seq2[Item[T], error
 
 // Records yields the records in a range, reading Limit of them at a time.
 func Records(ctx context.Context, s Store, r Range) iter.Seq2[Record, error] {
-	if r.Limit == 0 {
-		r.Limit = 256
-	}
 	return func(yield func(Record, error) bool) {
-		for {
-			page, err := s.Range(ctx, r)
+		for page, err := range Pages(ctx, s, r) {
 			if err != nil {
 				yield(Record{}, err)
 				return
@@ -69,9 +65,24 @@ func Records(ctx context.Context, s Store, r Range) iter.Seq2[Record, error] {
 				if !yield(record, nil) {
 					return
 				}
-				r.After = record.Key
 			}
-			if len(page) < r.Limit {
+		}
+	}
+}
+
+// Pages yields a range Limit records at a time, and ends after an error. The
+// caller may reorder a page.
+func Pages(ctx context.Context, s Store, r Range) iter.Seq2[[]Record, error] {
+	if r.Limit == 0 {
+		r.Limit = 256
+	}
+	return func(yield func([]Record, error) bool) {
+		for more := true; more; {
+			page, err := s.Range(ctx, r)
+			if more = err == nil && len(page) == r.Limit; more {
+				r.After = page[len(page)-1].Key
+			}
+			if !yield(page, err) {
 				return
 			}
 		}
