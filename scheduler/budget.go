@@ -76,11 +76,8 @@ func (p *pass) afford() (_ *run.Result, ok bool) {
 // askForMore reports whether the cap has been raised, by as much again.
 func (p *pass) askForMore(c ledger.Cap) (_ *run.Result, ok bool) {
 	limit := p.limit(c)
-	f := frame{path: "~budget-" + run.Hash([]any{c.Key, limit})[:8]}
 	// A reload can put back a cap whose card was withdrawn when it was lifted.
-	for withdrawn(p.state.Node(f.path)) {
-		f.path += "+"
-	}
+	f := p.pastWithdrawn(frame{path: "~budget-" + run.Hash([]any{c.Key, limit})[:8]})
 	d := p.wait(f, func() run.Wait {
 		raised := c.USD * (math.Floor(c.Spent/c.USD+slack) + 1)
 		text := fmt.Sprintf("%s of %s is spent, and its cap is %s. Approving raises that to %s.", dollars(c.Spent), c.Name, dollars(limit), dollars(raised))

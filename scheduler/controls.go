@@ -73,11 +73,8 @@ func (p *pass) override(f frame, n *run.Node, freezes []freeze) (_ *run.Result, 
 	}
 	var current []string
 	for _, frozen := range freezes {
-		here := f.in("~override-" + run.Hash([]any{frozen.why, frozen.since})[:8])
 		// A step that is stopped withdraws the card that it shares, so the others ask anew.
-		for withdrawn(p.state.Node(here.path)) {
-			here.path += "+"
-		}
+		here := p.pastWithdrawn(f.in("~override-" + run.Hash([]any{frozen.why, frozen.since})[:8]))
 		here, current = p.unlessLate(here), append(current, here.path)
 		d := p.wait(here, func() run.Wait {
 			return run.Wait{Kind: run.Override, Text: frozen.why, Calls: []run.Call{*n.Call}, Policy: p.crew.Gate.Overriders(n.Call)}
@@ -101,8 +98,6 @@ func (p *pass) override(f frame, n *run.Node, freezes []freeze) (_ *run.Result, 
 	}
 	return nil, true
 }
-
-func withdrawn(n *run.Node) bool { return n.Decision != nil && n.Decision.Choice == run.Withdrawn }
 
 // unpaused reports whether side effects may start at all.
 func (p *pass) unpaused(f frame, n *run.Node) (_ *run.Result, ok bool) {

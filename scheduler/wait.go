@@ -205,3 +205,13 @@ func (p *pass) covered(f frame, t task, steps []string) (covered, bool) {
 		return c
 	})
 }
+
+// pastWithdrawn returns the place to ask anew if the wait at f has been withdrawn.
+func (p *pass) pastWithdrawn(f frame) frame {
+	for withdrawn(p.state.Node(f.path)) {
+		f.path += "+"
+	}
+	return f
+}
+
+func withdrawn(n *run.Node) bool { return n.Decision != nil && n.Decision.Choice == run.Withdrawn }
