@@ -93,7 +93,7 @@ func (t *Team) Members(peopleAndRoles []string) []string {
 // a command or a platform's group.
 func (t *Team) HasAdmins() bool {
 	const admin = "admin"
-	return len(t.Members([]string{admin})) > 0 || t.isOpen(admin) || t.Roles[admin].Rota != nil
+	return len(t.Members([]string{admin})) > 0 || t.changesHands(admin)
 }
 
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -130,13 +130,16 @@ func (t *Team) isOpen(name string) bool {
 	return role.Slack+role.Discord != "" || len(role.Run) > 0
 }
 
+// changesHands reports whether who has a role can change while the file does not.
+func (t *Team) changesHands(name string) bool { return t.isOpen(name) || t.Roles[name].Rota != nil }
+
 // AsStrict reports whether whatever meets policy also meets required.
 func (t *Team) AsStrict(policy, required plan.Policy) bool {
 	within := func(names, wanted []string) bool {
 		allowed := t.Members(wanted)
 		outsider := func(name string) bool { return !slices.Contains(allowed, name) }
 		return !slices.ContainsFunc(names, func(name string) bool {
-			changes := slices.Contains(reserved, name) || t.isOpen(name) || t.Roles[name].Rota != nil
+			changes := slices.Contains(reserved, name) || t.changesHands(name)
 			return !slices.Contains(wanted, name) && (changes || slices.ContainsFunc(t.Members([]string{name}), outsider))
 		})
 	}
