@@ -73,7 +73,7 @@ func (v visit) audit() error {
 	if err != nil {
 		return err
 	}
-	data := map[string]any{"Records": found.Records, "Filter": f, "Filtered": f != view.AuditFilter{Limit: pageSize}}
+	data := map[string]any{"Records": found.Records, "Actions": view.AuditActions(), "Filter": f, "Filtered": f != view.AuditFilter{Limit: pageSize}}
 	if found.Next != 0 {
 		data["Older"], data["Short"] = v.older(strconv.Itoa(found.Next)), len(found.Records) < pageSize
 	}

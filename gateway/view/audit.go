@@ -11,7 +11,7 @@ type Record struct {
 	// Seq counts from 1.
 	Seq int       `json:"seq,omitempty"`
 	At  time.Time `json:"at"`
-	// Action is asked, answered, refused, decided, started, ended or control.
+	// Action is one of [AuditActions].
 	Action string `json:"action"`
 	// Actor is who did it, and Requester who asked for the run.
 	Actor     string `json:"actor,omitempty"`
@@ -24,6 +24,11 @@ type Record struct {
 	Text    string `json:"text,omitempty"`
 	// Hash covers this record and all those before it. It is added a moment later.
 	Hash string `json:"hash,omitempty"`
+}
+
+// AuditActions lists what a Record's Action can be.
+func AuditActions() []string {
+	return []string{"asked", "answered", "refused", "decided", "started", "ended", "control"}
 }
 
 // Subject is the calls that the record is about, in one line.

@@ -99,7 +99,7 @@ func Newest(ctx context.Context, db store.Store, before int, wanted func(raw []b
 // Verify follows the whole chain. If known is set, the chain must pass through that link.
 func Verify(ctx context.Context, db store.Store, known string) (v view.Verification, err error) {
 	// A slip in copying the link must not be reported as tampering.
-	known = strings.ToLower(known)
+	known = strings.ToLower(strings.TrimSpace(known))
 	if sum, err := hex.DecodeString(known); known != "" && (err != nil || len(sum) != sha256.Size) {
 		return v, view.Errorf(view.Invalid, "A head is the whole hash, of 64 hexadecimal digits.")
 	}

@@ -127,5 +127,5 @@ func matches(f view.AuditFilter, r view.Record) bool {
 // VerifyAudit checks the audit trail's hash chain, and that it passes through a
 // known link if one is given.
 func (s *Service) VerifyAudit(ctx context.Context, known string) (view.Verification, error) {
-	return audit.Verify(ctx, s.Store, strings.TrimSpace(known))
+	return audit.Verify(ctx, s.Store, known)
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/tutti/tutti/internal/run"
 )
 
-var auditActions = []string{"asked", "answered", "refused", "decided", "started", "ended", "control"}
-
 // AuditPage lists records of the audit trail for an admin, newest first. It takes
 // a bounded time however many are stored.
 func (s *Service) AuditPage(ctx context.Context, by run.Caller, f view.AuditFilter) (view.AuditPage, error) {
@@ -22,8 +20,8 @@ func (s *Service) AuditPage(ctx context.Context, by run.Caller, f view.AuditFilt
 		return page, view.Errorf(view.Forbidden, "Only an admin can read the audit trail.")
 	}
 	f.Run, f.Person, f.Tool, f.Action = strings.ToLower(f.Run), strings.ToLower(f.Person), strings.ToLower(f.Tool), strings.ToLower(f.Action)
-	if f.Action != "" && !slices.Contains(auditActions, f.Action) {
-		return page, view.Errorf(view.Invalid, "There is no action %q. There are: %s.", f.Action, strings.Join(auditActions, ", "))
+	if f.Action != "" && !slices.Contains(view.AuditActions(), f.Action) {
+		return page, view.Errorf(view.Invalid, "There is no action %q. There are: %s.", f.Action, strings.Join(view.AuditActions(), ", "))
 	}
 	began := time.Now()
 	late := func() bool { return time.Since(began) > scanTime }
