@@ -9,6 +9,7 @@ import (
 
 	"github.com/tutti/tutti/channels/terminal"
 	"github.com/tutti/tutti/gateway/view"
+	"github.com/tutti/tutti/team"
 )
 
 // watcher shows a run as it happens, and takes answers at the prompt.
@@ -186,7 +187,7 @@ func (w watcher) conclude(ctx context.Context, r view.Run) {
 func awaited(wait view.Wait) string {
 	var names []string
 	for _, name := range wait.From {
-		if name == "requester" {
+		if name == team.Requester {
 			name = wait.By
 		}
 		if !slices.Contains(names, name) {

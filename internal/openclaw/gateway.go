@@ -12,8 +12,9 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"github.com/tutti/tutti/internal/poke"
 	"github.com/tidwall/gjson"
+
+	"github.com/tutti/tutti/internal/poke"
 )
 
 // Provider is the provider of a model that is an OpenClaw agent.
