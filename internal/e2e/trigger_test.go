@@ -106,6 +106,19 @@ func TestCronCommands(t *testing.T) {
 	equal(t, rig.JSON[[]view.Job](r, "cron", "list")[0].LastRun != "", true)
 }
 
+func TestAJobIsListedWithTheZoneItFiresIn(t *testing.T) {
+	r := start(t, rig.Obedient)
+	r.Configure(`cron:
+  a: {schedule: 0 8 * * *, message: report}
+  b: {schedule: 0 8 * * *, timezone: Europe/Berlin, message: report}
+  c: {schedule: CRON_TZ=Asia/Tokyo 0 8 * * *, message: report}`)
+	var zones []string
+	for _, job := range rig.JSON[[]view.Job](r, "cron", "list") {
+		zones = append(zones, job.Timezone)
+	}
+	equal(t, fmt.Sprint(zones), "[UTC Europe/Berlin Asia/Tokyo]")
+}
+
 func TestAScheduleIsMadeInChat(t *testing.T) {
 	r := start(t, func(ctx context.Context, req *fakemodel.Request) fakemodel.Reply {
 		if rig.Who(req) == "classifier" {

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +70,8 @@ func (s *Service) Jobs(ctx context.Context, by run.Caller, chat string) ([]view.
 		if err != nil {
 			return nil, err
 		}
-		v := view.Job{Name: j.Name, Schedule: j.Schedule, Timezone: cmp.Or(j.Timezone, "UTC"), Next: j.Next(time.Now()), Task: j.Task, Chat: j.Chat, LastRun: last.Run, LastAt: last.Started}
+		next := j.Next(time.Now())
+		v := view.Job{Name: j.Name, Schedule: j.Schedule, Timezone: next.Location().String(), Next: next, Task: j.Task, Chat: j.Chat, LastRun: last.Run, LastAt: last.Started}
 		if j.Task != "" {
 			v.Owner = j.By.String()
 		}
