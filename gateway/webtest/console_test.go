@@ -76,6 +76,7 @@ func TestEveryPage(t *testing.T) {
 	contains(t, ana.get(200, "runs?search=absent"), "No run matches")
 	contains(t, ana.get(200, "webhooks"), "ignored", "when is false", id)
 	contains(t, ana.get(200, "audit?tool=deploy"), id)
+	contains(t, ana.get(200, "audit?action=asked"), "<option selected>asked</option>", "<option>control</option>")
 	contains(t, ana.get(200, "schedules"), "status completed")
 	contains(t, ana.get(200, "costs"), "writer", "release")
 	contains(t, s.expect(200, "ana", "GET /v1/audit?action=asked&run="+id, ""), `"tool":"deploy"`)
